@@ -1,0 +1,25 @@
+import { defineConfig } from "vitest/config";
+
+// Tests emulate by default, so that they behave alike on every machine. SPACE_KVM=auto lets them use KVM.
+process.env.SPACE_KVM ??= "off";
+
+const timeouts = { testTimeout: 120_000, hookTimeout: 300_000, expect: { poll: { timeout: 60_000 } } };
+const withVms = { ...timeouts, globalSetup: "test/support/global-setup.ts", fileParallelism: false };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          ...timeouts,
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["**/*.{vm,kube,install}.test.ts"],
+        },
+      },
+      { test: { ...withVms, name: "vm", include: ["test/**/*.vm.test.ts"] } },
+      { test: { ...withVms, name: "kube", include: ["test/**/*.kube.test.ts"] } },
+      { test: { ...withVms, name: "install", include: ["test/**/*.install.test.ts"] } },
+    ],
+  },
+});
