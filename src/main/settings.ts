@@ -1,0 +1,51 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import { SpaceError } from "../resources/errors.ts";
+import { Isolation } from "../resources/isolation.ts";
+import { Name } from "../resources/kind.ts";
+
+const count = z.coerce.number().int().min(0);
+
+const Variables = z.object({
+  SPACE_URL: z.url({ protocol: /^https?$/ }).optional(),
+  SPACE_API_KEY: z.string().optional(),
+  SPACE_HOME: z.string().optional(),
+  SPACE_CACHE: z.string().optional(),
+  SPACE_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  SPACE_STORE: z.enum(["sqlite", "kubernetes"]).default("sqlite"),
+  SPACE_DEFAULT_ISOLATION: Isolation.default("Emulated"),
+  SPACE_NODE_NAME: Name.default("local"),
+  SPACE_WARM_POOL: count.max(64).default(2),
+  SPACE_KVM: z.enum(["auto", "off"]).default("auto"),
+  SPACE_DEBIAN_MIRROR: z.url().optional(),
+  XDG_STATE_HOME: z.string().optional(),
+  XDG_CACHE_HOME: z.string().optional(),
+});
+
+export type Settings = ReturnType<typeof readSettings>;
+
+/** The environment as settings. `packageRoot` is the folder that holds this package's `package.json`. */
+export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string) {
+  const parsed = Variables.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
+  if (!parsed.success) {
+    const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`);
+    throw new SpaceError("invalid_request", problems.join(" "));
+  }
+  const set = parsed.data;
+  return {
+    packageRoot,
+    url: set.SPACE_URL,
+    apiKey: set.SPACE_API_KEY,
+    home: resolve(set.SPACE_HOME ?? join(set.XDG_STATE_HOME ?? join(homedir(), ".local/state"), "space")),
+    cache: resolve(set.SPACE_CACHE ?? join(set.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "space")),
+    logLevel: set.SPACE_LOG_LEVEL,
+    store: set.SPACE_STORE,
+    defaultIsolation: set.SPACE_DEFAULT_ISOLATION,
+    nodeName: set.SPACE_NODE_NAME,
+    /** Warm VMs of the built-in `base` template. */
+    warmPool: set.SPACE_WARM_POOL,
+    mayUseKvm: set.SPACE_KVM === "auto",
+    debianMirror: set.SPACE_DEBIAN_MIRROR,
+  };
+}

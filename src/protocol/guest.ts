@@ -1,0 +1,137 @@
+import { z } from "zod";
+import type { Env } from "../resources/command.ts";
+import { FileEntry, FileEvent, FileList } from "../resources/file.ts";
+import {
+  Exit,
+  OutputPosition,
+  ProcessInfo,
+  type Command,
+  type ProcessRequest,
+  type Signal,
+  type TerminalSize,
+} from "../resources/process.ts";
+import type { Call, Chunk, Replies, Streamed, Upload } from "./rpc/service.ts";
+
+const Bytes = z.instanceof<typeof Buffer<ArrayBufferLike>>(Buffer);
+const Nothing = z.object({});
+export type Nothing = z.infer<typeof Nothing>;
+
+/** `stdout` and `stderr` are base64, and at most `execOutputLimitBytes` each before that. */
+export const ExecOutcome = Exit.extend({
+  stdout: z.base64(),
+  stderr: z.base64(),
+  stdoutBytes: z.int().min(0),
+  stderrBytes: z.int().min(0),
+});
+export type ExecOutcome = z.infer<typeof ExecOutcome>;
+
+export const OutputEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["stdout", "stderr"]), data: Bytes }),
+  Exit.extend({ type: z.literal("exit") }),
+]);
+export type OutputEvent = z.infer<typeof OutputEvent>;
+
+const OpenedFile = z.object({ entry: FileEntry, start: z.int().min(0), length: z.int().min(0) });
+export type OpenedFile = z.infer<typeof OpenedFile>;
+
+/** As in HTTP: `end` is inclusive and may pass the end of the file, and `suffix` counts back from it. */
+export type ByteRange = { start: number; end?: number | undefined } | { suffix: number };
+
+/** `user` owns what the call creates. By default it is the user that commands run as. */
+interface OwnedPath {
+  path: string;
+  user?: string | undefined;
+}
+
+/** What can be done in a running sandbox. Failures are `SpaceError`s. */
+export interface Guest {
+  /** Runs a command to its end. An abort kills it and all that it started. `data` is its stdin. */
+  exec(params: Command & { id: string; data?: Buffer | undefined }, call: Call): Promise<ExecOutcome>;
+  startProcess(params: ProcessRequest & { id: string }, call: Call): Promise<ProcessInfo>;
+  listProcesses(params: Nothing, call: Call): Promise<{ items: ProcessInfo[] }>;
+  getProcess(params: { id: string }, call: Call): Promise<ProcessInfo>;
+  /** Settles when the process has exited. */
+  waitProcess(params: { id: string }, call: Call): Promise<ProcessInfo>;
+  /**
+   * Output with no gap, ending with one `exit` event. It starts at `from`, or else at the oldest byte still held, or
+   * `tailBytes` before the newest; the head says where. Fails with `cursor_expired` if the next byte is no longer held.
+   */
+  readOutput(
+    params: { id: string; from?: OutputPosition | undefined; tailBytes?: number },
+    call: Call,
+  ): Promise<Streamed<{ from: OutputPosition }, OutputEvent>>;
+  /** Settles when the whole body is written. `close` then sends end-of-file. */
+  writeStdin(params: { id: string; close: boolean }, call: Upload): Promise<Nothing>;
+  /** Signals the process's group. `SIGKILL` reaches all that it started, however that detached. */
+  signalProcess(params: { id: string; signal: Signal }, call: Call): Promise<Nothing>;
+  resizeTerminal(params: { id: string } & TerminalSize, call: Call): Promise<Nothing>;
+
+  /** Follows symbolic links. The items hold exactly `length` bytes. */
+  readFile(params: { path: string; range?: ByteRange | undefined }, call: Call): Promise<Streamed<OpenedFile, Chunk>>;
+  /** Makes the parents, and replaces the file only once the whole body has arrived. */
+  writeFile(params: OwnedPath & { mode?: number | undefined }, call: Upload): Promise<FileEntry>;
+  /** Describes a symbolic link itself. */
+  statFile(params: { path: string }, call: Call): Promise<FileEntry>;
+  /** In byte order of name. A page may hold fewer than `limit` and still have a `next`. */
+  listFiles(params: { path: string; limit: number; after?: string | undefined }, call: Call): Promise<FileList>;
+  /** Makes the parents too. An existing directory is no error. */
+  makeDirectory(params: OwnedPath & { mode?: number | undefined }, call: Call): Promise<FileEntry>;
+  /** Makes the parents of `to`, and replaces a file that is there. */
+  moveFile(params: OwnedPath & { to: string }, call: Call): Promise<FileEntry>;
+  removeFile(params: { path: string; recursive: boolean }, call: Call): Promise<Nothing>;
+  /** Settles once the directory is watched. The items end if it is removed. */
+  watchFiles(params: { path: string; recursive: boolean }, call: Call): Promise<Streamed<Nothing, FileEvent>>;
+  /** A tar archive of a directory's contents, or of one other file under its own name. */
+  readArchive(params: { path: string }, call: Call): Promise<Streamed<Nothing, Chunk>>;
+  /** Unpacks a tar archive into a directory, which is made if need be. */
+  writeArchive(params: OwnedPath, call: Upload): Promise<Nothing>;
+}
+
+/** What makes a clone of a template one particular sandbox. */
+export interface Identity {
+  hostname: string;
+  env: Env;
+  user: string;
+  /** The user's home if absent. */
+  workdir?: string | undefined;
+}
+
+/** space-daemon as its node sees it. */
+export interface Daemon extends Guest {
+  ping(params: Nothing, call: Call): Promise<Nothing>;
+  /** Sets the clock, reseeds the kernel's generator with `data`, and adopts the identity. Fails if any step does. */
+  configure(params: Identity & { nowMs: number; data: Buffer }, call: Call): Promise<Nothing>;
+}
+
+/** Finds the running sandbox with a uid on a node. Fails with `sandbox_lost` if its VM is gone. */
+export type GuestLocator = (node: string, sandboxUid: string) => Guest;
+
+const Data = z.object({ data: Bytes });
+
+export const guestReplies: Replies<Guest> = {
+  exec: { value: ExecOutcome },
+  startProcess: { value: ProcessInfo },
+  listProcesses: { value: z.object({ items: z.array(ProcessInfo) }) },
+  getProcess: { value: ProcessInfo },
+  waitProcess: { value: ProcessInfo },
+  readOutput: { value: z.object({ from: OutputPosition }), item: OutputEvent },
+  writeStdin: { value: Nothing },
+  signalProcess: { value: Nothing },
+  resizeTerminal: { value: Nothing },
+  readFile: { value: OpenedFile, item: Data },
+  writeFile: { value: FileEntry },
+  statFile: { value: FileEntry },
+  listFiles: { value: FileList },
+  makeDirectory: { value: FileEntry },
+  moveFile: { value: FileEntry },
+  removeFile: { value: Nothing },
+  watchFiles: { value: Nothing, item: FileEvent },
+  readArchive: { value: Nothing, item: Data },
+  writeArchive: { value: Nothing },
+};
+
+export const daemonReplies: Replies<Daemon> = {
+  ...guestReplies,
+  ping: { value: Nothing },
+  configure: { value: Nothing },
+};

@@ -1,0 +1,82 @@
+/** Every stable error code, with the HTTP status that carries it. Codes are public: add to them, rename none. */
+export const errorStatus = {
+  invalid_request: 400,
+  unknown_template: 400,
+  unschedulable: 400,
+  invalid_cwd: 400,
+  unknown_user: 400,
+  invalid_cursor: 400,
+  invalid_path: 400,
+  invalid_archive: 400,
+  not_a_file: 400,
+  not_a_directory: 400,
+  unauthenticated: 401,
+  forbidden: 403,
+  permission_denied: 403,
+  not_found: 404,
+  process_not_found: 404,
+  file_not_found: 404,
+  already_exists: 409,
+  conflict: 409,
+  not_running: 409,
+  process_exited: 409,
+  stdin_closed: 409,
+  file_exists: 409,
+  directory_not_empty: 409,
+  cursor_expired: 410,
+  sandbox_lost: 410,
+  too_large: 413,
+  unsupported_media_type: 415,
+  invalid_range: 416,
+  no_capacity: 429,
+  guest_exhausted: 429,
+  cancelled: 499,
+  internal: 500,
+  setup_failed: 500,
+  start_failed: 502,
+  guest_fault: 502,
+  link_reset: 503,
+  unavailable: 503,
+  timeout: 504,
+  disk_full: 507,
+} as const;
+
+export type ErrorCode = keyof typeof errorStatus;
+
+/** One thing wrong with a request. `field` is a dotted path such as `resources.memory`. */
+export interface FieldError {
+  field: string;
+  message: string;
+}
+
+/** A failure that a caller can act on. The message says what happened and what to do. */
+export class SpaceError extends Error {
+  override readonly name = "SpaceError";
+  readonly fields: FieldError[];
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options: ErrorOptions & { fields?: FieldError[] } = {},
+  ) {
+    super(message, options);
+    this.fields = options.fields ?? [];
+  }
+}
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === "string" && Object.hasOwn(errorStatus, code);
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SpaceError {
+  return error instanceof SpaceError && codes.includes(error.code);
+}
+
+/** The `ENOENT`-style code of an error from the operating system. */
+export function errnoOf(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function toError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown));
+}

@@ -1,0 +1,7 @@
+import { apiKeyKind } from "./api-key.ts";
+import type { Kind } from "./kind.ts";
+import { nodeKind } from "./node.ts";
+import { sandboxKind } from "./sandbox.ts";
+import { templateKind } from "./template.ts";
+
+export const kinds: readonly Kind[] = [sandboxKind, templateKind, nodeKind, apiKeyKind];

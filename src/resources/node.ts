@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { EngineOffer } from "./isolation.ts";
+import type { Kind, Resource } from "./kind.ts";
+import { Size } from "./size.ts";
+
+export const NodeSpec = z.strictObject({});
+export type NodeSpec = z.infer<typeof NodeSpec>;
+
+/** Written by the node's agent alone. */
+export const NodeStatus = z.object({
+  architecture: z.string().optional().describe("As Kubernetes names it, such as amd64 or arm64."),
+  capacity: Size.optional().describe("What the node offers to sandboxes in all, before overcommit."),
+  engines: z.array(EngineOffer).default([]).describe("The engines that work here, best first."),
+});
+export type NodeStatus = z.infer<typeof NodeStatus>;
+
+export type SandboxNode = Resource<NodeSpec, NodeStatus>;
+
+export const nodeKind: Kind<NodeSpec, NodeStatus> = {
+  kind: "SandboxNode",
+  plural: "sandboxnodes",
+  scope: "Cluster",
+  description: "A machine that runs sandboxes, as its agent publishes it.",
+  spec: NodeSpec,
+  status: NodeStatus,
+  immutable: [],
+  columns: [
+    { name: "Engine", type: "string", jsonPath: ".status.engines[0].name" },
+    { name: "Isolation", type: "string", jsonPath: ".status.engines[0].isolation" },
+    { name: "Arch", type: "string", jsonPath: ".status.architecture" },
+    { name: "CPU", type: "integer", jsonPath: ".status.capacity.cpu" },
+    { name: "Memory-MiB", type: "integer", jsonPath: ".status.capacity.memoryMiB" },
+    { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+  ],
+};
