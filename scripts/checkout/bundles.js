@@ -1,0 +1,21 @@
+const common = { bundle: true, platform: "node", target: "node20", outdir: "dist" };
+
+/** @type {import("esbuild").BuildOptions[]} */
+export const bundles = [
+  {
+    ...common,
+    entryPoints: { cli: "src/main/cli.ts" },
+    format: "esm",
+    // Each `import()` becomes a chunk, so a client command loads no server code.
+    splitting: true,
+    chunkNames: "chunks/[name]-[hash]",
+    packages: "external",
+  },
+  {
+    ...common,
+    // It runs in the guest, which has no node_modules.
+    entryPoints: { daemon: "src/guest/main.ts" },
+    format: "cjs",
+    outExtension: { ".js": ".cjs" },
+  },
+];

@@ -1,0 +1,5 @@
+import { readSettings } from "./settings.ts";
+
+export function main(packageRoot: string): void {
+  readSettings(process.env, packageRoot);
+}
