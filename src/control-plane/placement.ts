@@ -1,0 +1,125 @@
+import type { FieldError } from "../resources/errors.ts";
+import { byPreference, isAtLeast, type EngineName, type EngineOffer, type Isolation } from "../resources/isolation.ts";
+import type { SandboxNode } from "../resources/node.ts";
+import type { Placement } from "../resources/sandbox.ts";
+import { formatMiB, type Size } from "../resources/size.ts";
+
+export interface Need {
+  size: Size;
+  /** The least accepted. */
+  isolation: Isolation;
+  engine?: EngineName | undefined;
+}
+
+/** How many times over a node's capacity may be promised to its sandboxes together. */
+export interface Overcommit {
+  cpu: number;
+  memory: number;
+  disk: number;
+}
+
+/** Sandboxes mostly idle, share their template's memory copy-on-write, and have sparse disks. */
+export const defaultOvercommit: Overcommit = { cpu: 64, memory: 3, disk: 8 };
+
+export interface Load {
+  /** The sum of the sizes of the sandboxes on a node. */
+  promisedOn(node: string): Size;
+  overcommit: Overcommit;
+}
+
+export type Decision =
+  { reason: "Scheduled"; message: string; placement: Placement } | { reason: Refusal; message: string };
+type Refusal = "Unschedulable" | "NoCapacity";
+
+/** One engine on one node. */
+interface Candidate {
+  node: string;
+  capacity: Size;
+  offer: EngineOffer;
+}
+
+const dimensions = [
+  { name: "memory", of: (size: Size) => size.memoryMiB, format: formatMiB },
+  { name: "cpu", of: (size: Size) => size.cpu, format: String },
+  { name: "disk", of: (size: Size) => size.diskMiB, format: formatMiB },
+] as const;
+
+/** Why no node could run this even if it were empty, or undefined if one could. */
+export function whyUnschedulable(need: Need, nodes: Iterable<SandboxNode>): FieldError | undefined {
+  const found = candidatesFor(need, nodes);
+  return Array.isArray(found) ? undefined : found;
+}
+
+/** Among the nodes with room, the best isolation on offer; among equals, the node that would be least full. */
+export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Decision {
+  const found = candidatesFor(need, nodes);
+  if (!Array.isArray(found)) return { reason: "Unschedulable", message: found.message };
+
+  const [best] = found
+    .map((candidate) => ({ ...candidate, fullness: fullnessWith(need.size, candidate, load) }))
+    .filter(({ fullness }) => fullness <= 1)
+    .sort((a, b) => byPreference(a.offer, b.offer) || a.fullness - b.fullness);
+  if (!best) {
+    // The message holds no figure that moves, or each change of load would rewrite every waiting sandbox.
+    const size = dimensions.map(({ name, of, format }) => `${name} ${format(of(need.size))}`).join(", ");
+    return { reason: "NoCapacity", message: `No node has room for ${size} now. Delete a sandbox, or add a node.` };
+  }
+  const { node, offer } = best;
+  return {
+    reason: "Scheduled",
+    message: `Placed on node ${node}, with ${offer.name} and ${offer.isolation} isolation.`,
+    placement: { node, engine: offer.name, isolation: offer.isolation },
+  };
+}
+
+/** The share of its limit that the node's scarcest resource would reach. */
+function fullnessWith(size: Size, { node, capacity }: Candidate, load: Load): number {
+  const promised = load.promisedOn(node);
+  return Math.max(
+    ...dimensions.map(({ name, of }) => (of(promised) + of(size)) / (of(capacity) * load.overcommit[name])),
+  );
+}
+
+/** Applies one requirement at a time, so that a refusal can name the one that left nothing. */
+function candidatesFor(need: Need, nodes: Iterable<SandboxNode>): Candidate[] | FieldError {
+  const all = [...nodes].flatMap(candidatesOn).sort((a, b) => byPreference(a.offer, b.offer));
+  if (all.length === 0) {
+    return { field: "engine", message: "No node offers an engine. Start a node, or run `space doctor` on one." };
+  }
+
+  const ofEngine = all.filter(({ offer }) => need.engine === undefined || offer.name === need.engine);
+  const [strongest] = ofEngine;
+  if (!strongest) {
+    const offered = [...new Set(all.map(({ offer }) => offer.name))].join(", ");
+    return {
+      field: "engine",
+      message: `No node offers the engine ${String(need.engine)}. On offer: ${offered}. Choose from those, or leave engine out.`,
+    };
+  }
+
+  let remaining = ofEngine.filter(({ offer }) => isAtLeast(offer.isolation, need.isolation));
+  if (remaining.length === 0) {
+    const wanted = `${need.isolation} isolation${need.engine ? ` with ${need.engine}` : ""}`;
+    return {
+      field: "isolation",
+      message: `No node offers ${wanted}. The best on offer is ${strongest.offer.isolation}. Lower isolation, or add a node with KVM.`,
+    };
+  }
+
+  for (const { name, of, format } of dimensions) {
+    const most = Math.max(...remaining.map(({ capacity }) => of(capacity)));
+    if (of(need.size) > most) {
+      return {
+        field: `resources.${name}`,
+        message: `No suitable node has ${name} ${format(of(need.size))} (the request, rounded up). The most on offer is ${format(most)}. Lower resources.${name}, or add a larger node.`,
+      };
+    }
+    remaining = remaining.filter(({ capacity }) => of(capacity) >= of(need.size));
+  }
+  return remaining;
+}
+
+function candidatesOn({ metadata, status: { capacity, engines } }: SandboxNode): Candidate[] {
+  if (!capacity || metadata.deletionTimestamp) return [];
+  return engines.map((offer) => ({ node: metadata.name, capacity, offer }));
+}
