@@ -19,6 +19,8 @@ const Variables = z.object({
   SPACE_WARM_POOL: count.max(64).default(2),
   SPACE_KVM: z.enum(["auto", "off"]).default("auto"),
   SPACE_DEBIAN_MIRROR: z.url().optional(),
+  SPACE_IDLE_SECONDS: count.min(1).default(600),
+  KUBECONFIG: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
   XDG_CACHE_HOME: z.string().optional(),
 });
@@ -47,5 +49,8 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     warmPool: set.SPACE_WARM_POOL,
     mayUseKvm: set.SPACE_KVM === "auto",
     debianMirror: set.SPACE_DEBIAN_MIRROR,
+    /** How long the background server stays with nothing to do. */
+    idleSeconds: set.SPACE_IDLE_SECONDS,
+    kubeconfig: set.KUBECONFIG,
   };
 }
