@@ -1,0 +1,78 @@
+import type { z } from "zod";
+import { hasCode } from "../../resources/errors.ts";
+import { pageOf } from "../../resources/rest.ts";
+import type { CallOptions, Transport } from "./transport.ts";
+
+export interface ListOptions extends CallOptions {
+  /** Only objects that carry all of these. */
+  labels?: Record<string, string> | undefined;
+}
+
+export class ReadonlyCollection<Reply> {
+  constructor(
+    protected readonly transport: Transport,
+    protected readonly path: string,
+    protected readonly reply: z.ZodType<Reply>,
+  ) {}
+
+  /** Every page of them. */
+  async list({ labels = {}, signal }: ListOptions = {}): Promise<Reply[]> {
+    const selector = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+    const all: Reply[] = [];
+    let after: string | undefined;
+    do {
+      const query = { labels: selector.join(",") || undefined, after };
+      const page = await this.transport.json({ method: "GET", path: this.path, query, signal }, pageOf(this.reply));
+      all.push(...page.items);
+      after = page.next ?? undefined;
+    } while (after !== undefined);
+    return all;
+  }
+}
+
+export interface CreateOptions extends CallOptions {
+  /** For a sandbox, false answers at once and not when it can run a command. */
+  wait?: boolean | undefined;
+  /** Repeating a create with the same key gives the same object. */
+  idempotencyKey?: string | undefined;
+}
+
+export class Collection<Body, Patch, Reply> extends ReadonlyCollection<Reply> {
+  create(body: Body, { wait, idempotencyKey, signal }: CreateOptions = {}): Promise<Reply> {
+    const headers = idempotencyKey === undefined ? undefined : { "idempotency-key": idempotencyKey };
+    return this.transport.json(
+      { method: "POST", path: this.path, query: { wait }, headers, json: body, signal },
+      this.reply,
+    );
+  }
+
+  get(name: string, options?: CallOptions): Promise<Reply> {
+    return this.transport.json({ method: "GET", path: this.pathOf(name), ...options }, this.reply);
+  }
+
+  /** Like `get`, but undefined where that fails with `not_found`. */
+  async find(name: string, options?: CallOptions): Promise<Reply | undefined> {
+    try {
+      return await this.get(name, options);
+    } catch (error) {
+      if (hasCode(error, "not_found")) return undefined;
+      throw error;
+    }
+  }
+
+  patch(name: string, patch: Patch, options?: CallOptions): Promise<Reply> {
+    const headers = { "content-type": "application/merge-patch+json" };
+    return this.transport.json(
+      { method: "PATCH", path: this.pathOf(name), headers, json: patch, ...options },
+      this.reply,
+    );
+  }
+
+  delete(name: string, options?: CallOptions): Promise<void> {
+    return this.transport.perform({ method: "DELETE", path: this.pathOf(name), ...options });
+  }
+
+  private pathOf(name: string): string {
+    return `${this.path}/${encodeURIComponent(name)}`;
+  }
+}
