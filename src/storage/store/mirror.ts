@@ -1,4 +1,4 @@
-import { toError } from "../../resources/errors.ts";
+import { SpaceError, toError } from "../../resources/errors.ts";
 import { keyOf, type Kind, type ObjectKey, type Resource } from "../../resources/kind.ts";
 import type { Change, ResourceStore } from "./store.ts";
 
@@ -12,18 +12,18 @@ export class Mirror<R extends Resource> {
   private readonly waiters = new Map<string, Set<() => void>>();
 
   /** Settles once the copy is whole. It follows the store until `signal` aborts. */
-  static open<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>, signal: AbortSignal) {
-    return new Promise<Mirror<Resource<Spec, Status>>>((resolve, reject) => {
-      const mirror = new Mirror<Resource<Spec, Status>>();
-      const follow = async () => {
-        for await (const change of store.watch(kind, signal)) {
-          mirror.apply(change);
-          resolve(mirror);
-        }
-        signal.throwIfAborted();
-      };
-      follow().catch(reject);
-    });
+  static async open<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>, signal: AbortSignal) {
+    const changes = store.watch(kind, signal)[Symbol.asyncIterator]();
+    const first = await changes.next();
+    if (first.done) {
+      signal.throwIfAborted();
+      throw new SpaceError("unavailable", "The resource store is closed.");
+    }
+    const mirror = new Mirror<Resource<Spec, Status>>();
+    mirror.apply(first.value);
+    // Watches mend themselves, so only a bug rejects this. It is left unhandled: a crash is better than a deaf mirror.
+    void mirror.follow(changes);
+    return mirror;
   }
 
   get(key: ObjectKey): R | undefined {
@@ -61,13 +61,18 @@ export class Mirror<R extends Resource> {
     });
   }
 
+  private async follow(changes: AsyncIterator<Change<R>>): Promise<void> {
+    for (let next = await changes.next(); !next.done; next = await changes.next()) this.apply(next.value);
+  }
+
   private apply(change: Change<R>): void {
     if (change.type !== "reset") {
       this.set(change.object.metadata, change.type === "put" ? change.object : undefined);
       return;
     }
-    const present = new Set(change.items.map(({ metadata }) => keyOf(metadata)));
-    for (const [id, { metadata }] of this.objects) if (!present.has(id)) this.set(metadata, undefined);
+    // By uid, so that an object which was replaced while the watch was away is seen to go before its successor comes.
+    const present = new Set(change.items.map(({ metadata }) => metadata.uid));
+    for (const { metadata } of this.objects.values()) if (!present.has(metadata.uid)) this.set(metadata, undefined);
     for (const object of change.items) this.set(object.metadata, object);
   }
 
@@ -77,7 +82,7 @@ export class Mirror<R extends Resource> {
     if (previous?.metadata.resourceVersion === current?.metadata.resourceVersion) return;
     if (current) this.objects.set(id, current);
     else this.objects.delete(id);
-    for (const listener of this.listeners) listener(key, current, previous);
+    for (const listener of [...this.listeners]) listener(key, current, previous);
     for (const check of this.waiters.get(id) ?? []) check();
   }
 }

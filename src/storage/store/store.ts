@@ -21,6 +21,12 @@ export interface Page<R> {
   next: string | undefined;
 }
 
+/** A write happens only if the stored object has these. */
+export interface Preconditions {
+  uid?: string;
+  resourceVersion?: string;
+}
+
 export type Change<R> =
   /** All that exists now. It replaces whatever the watcher knew. */
   { type: "reset"; items: R[] } | { type: "put"; object: R } | { type: "removed"; object: R };
@@ -40,10 +46,10 @@ export interface ResourceStore {
   /** Writes status alone. */
   updateStatus<Spec, Status>(kind: Kind<Spec, Status>, object: Resource<Spec, Status>): Promise<Resource<Spec, Status>>;
   /** Removes the object and then what it owns, or only sets `deletionTimestamp` while finalizers hold it. */
-  delete(kind: Kind, key: ObjectKey, only?: { uid?: string; resourceVersion?: string }): Promise<void>;
+  delete(kind: Kind, key: ObjectKey, only?: Preconditions): Promise<void>;
   /**
    * Every namespace's objects: a `reset`, then each change in order. It mends its own connection, with another `reset`
-   * where changes were missed, and ends only when `signal` aborts.
+   * where changes were missed, and ends only when `signal` aborts or the store closes.
    */
   watch<Spec, Status>(kind: Kind<Spec, Status>, signal: AbortSignal): AsyncIterable<Change<Resource<Spec, Status>>>;
   close(): Promise<void>;
