@@ -1,0 +1,44 @@
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import { SandboxPhase, type Sandbox } from "../../resources/sandbox.ts";
+import type { Mirror } from "../../storage/store/mirror.ts";
+import type { WorkQueue } from "../../storage/store/work-queue.ts";
+
+export type ControllerMetrics = ReturnType<typeof registerMetrics>;
+
+/** `queues` is keyed by kind, and is read at each scrape. */
+export function registerMetrics(registry: Registry, sandboxes: Mirror<Sandbox>, queues: Map<string, WorkQueue>) {
+  const reconciles = new Counter({
+    name: "space_controller_reconciles_total",
+    help: "Reconciles by result: done, stale (the object had changed meanwhile) or failed.",
+    labelNames: ["kind", "result"],
+    registers: [registry],
+  });
+  const seconds = new Histogram({
+    name: "space_controller_reconcile_seconds",
+    help: "How long reconciles take.",
+    labelNames: ["kind"],
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    registers: [registry],
+  });
+  new Gauge({
+    name: "space_controller_queue_depth",
+    help: "Objects that wait to be reconciled.",
+    labelNames: ["kind"],
+    registers: [registry],
+    collect() {
+      for (const [kind, { depth }] of queues) this.set({ kind }, depth);
+    },
+  });
+  const phases = new Gauge({
+    name: "space_sandboxes",
+    help: "Sandboxes by phase.",
+    labelNames: ["phase"],
+    registers: [registry],
+  });
+  for (const phase of SandboxPhase.options) phases.set({ phase }, 0);
+  sandboxes.subscribe((_key, current, previous) => {
+    if (previous) phases.dec({ phase: previous.status.phase });
+    if (current) phases.inc({ phase: current.status.phase });
+  });
+  return { reconciles, seconds };
+}

@@ -1,0 +1,63 @@
+import { nodeKind } from "../../resources/node.ts";
+import { expiresAtMs, hasEnded, sandboxKind, transition, vmFinalizer, type Sandbox } from "../../resources/sandbox.ts";
+import type { WorkQueue } from "../../storage/store/work-queue.ts";
+import { nextStep } from "./next-step.ts";
+import { Scheduler } from "./scheduler.ts";
+import type { Reconciler, World } from "./world.ts";
+
+export function sandboxReconciler(world: World, queue: WorkQueue): Reconciler {
+  const { store, clock, sandboxes, nodes } = world;
+  const scheduler = new Scheduler(world, (key) => queue.add(key));
+
+  sandboxes.subscribe((key) => queue.add(key));
+  nodes.subscribe(({ name }, node) => {
+    if (node) return;
+    for (const { metadata, status } of sandboxes.values()) if (status.placement?.node === name) queue.add(metadata);
+  });
+
+  return async (key) => {
+    const sandbox = sandboxes.get(key);
+    if (!sandbox) return;
+    const nodeIsLost = await isNodeLost(world, sandbox);
+    const nowMs = clock.now();
+    const expiresMs = expiresAtMs(sandbox);
+    if (expiresMs !== undefined && expiresMs > nowMs) queue.addAfter(key, expiresMs - nowMs);
+
+    const { uid, resourceVersion, finalizers = [] } = sandbox.metadata;
+    switch (nextStep(sandbox, { nowMs, nodeIsLost })) {
+      case "addFinalizer":
+        return setFinalizers(world, sandbox, [...finalizers, vmFinalizer]);
+      case "schedule":
+        return scheduler.schedule(sandbox);
+      case "expire":
+        // The precondition lets an extension win that was acknowledged, but is not mirrored yet.
+        return store.delete(sandboxKind, key, { uid, resourceVersion });
+      case "failAsLost":
+        return failAsLost(world, sandbox);
+      case "liftFinalizer":
+        return setFinalizers(
+          world,
+          sandbox,
+          finalizers.filter((each) => each !== vmFinalizer),
+        );
+      case "nothing":
+        return;
+    }
+  };
+}
+
+async function isNodeLost({ store, nodes }: World, sandbox: Sandbox): Promise<boolean> {
+  const name = sandbox.status.placement?.node;
+  if (name === undefined || hasEnded(sandbox) || nodes.get({ name })) return false;
+  // Failing a sandbox cannot be undone, so a mirror that may trail is not enough.
+  return (await store.get(nodeKind, { name })) === undefined;
+}
+
+async function failAsLost({ store, clock }: World, sandbox: Sandbox): Promise<void> {
+  const message = "Its node was removed, and its VM with it. Create the sandbox again.";
+  await store.updateStatus(sandboxKind, transition(sandbox, { reason: "NodeLost", message }, clock.now()));
+}
+
+async function setFinalizers({ store }: World, sandbox: Sandbox, finalizers: string[]): Promise<void> {
+  await store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers } });
+}
