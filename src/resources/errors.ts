@@ -28,6 +28,7 @@ export const errorStatus = {
   too_large: 413,
   unsupported_media_type: 415,
   invalid_range: 416,
+  idempotency_key_reused: 422,
   no_capacity: 429,
   guest_exhausted: 429,
   cancelled: 499,
