@@ -1,0 +1,61 @@
+import { isUtf8 } from "node:buffer";
+import { finished, PassThrough } from "node:stream";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { z } from "zod";
+import type { Upload } from "../../../protocol/rpc/service.ts";
+import { SpaceError, toError } from "../../../resources/errors.ts";
+import { fieldError } from "../services/validation.ts";
+
+export const resourceBodyLimitBytes = 2 ** 20;
+export const commandBodyLimitBytes = 8 * 2 ** 20;
+
+const jsonMediaTypes = ["application/json", "application/merge-patch+json"];
+
+export function wrongMediaType(): SpaceError {
+  return fieldError("unsupported_media_type", "Content-Type", "Send JSON, with `Content-Type: application/json`.");
+}
+
+/** An empty body counts as none, whatever its type, because clients label one in every possible way. */
+export function acceptJson(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser<Buffer>(jsonMediaTypes, { parseAs: "buffer" }, (_, body, done) => {
+    let value: unknown;
+    try {
+      if (!isUtf8(body)) throw new Error("It is not UTF-8");
+      value = body.length > 0 ? JSON.parse(body.toString()) : undefined;
+    } catch (error) {
+      done(fieldError("invalid_request", "body", `Send valid JSON. ${toError(error).message}.`));
+      return;
+    }
+    done(null, value);
+  });
+  app.addContentTypeParser<Buffer>("*", { parseAs: "buffer" }, (_, body, done) => {
+    done(body.length > 0 ? wrongMediaType() : null);
+  });
+}
+
+/** Leaves every body in this scope unread, for `uploadOf`. */
+export function acceptBytes(scope: FastifyInstance): void {
+  scope.removeAllContentTypeParsers();
+  scope.addContentTypeParser("*", (_request, _body, done) => done(null));
+  // The type means nothing here, and Fastify would refuse a malformed one.
+  scope.addHook("onRequest", (request, _, done) => {
+    delete request.headers["content-type"];
+    done();
+  });
+}
+
+/** How the OpenAPI document shows a raw stream. */
+export const RawBytes = z.unknown().meta({ type: "string", format: "binary" });
+
+/**
+ * The body as a stream that throws if it is cut short. It is a copy, because a reader that gives up destroys what it
+ * reads, and destroying the request would take the socket along before the client has been told why.
+ */
+export function uploadOf({ raw, ended }: FastifyRequest): Upload {
+  ended.throwIfAborted();
+  const body = raw.pipe(new PassThrough());
+  finished(body, () => raw.unpipe(body).resume());
+  ended.addEventListener("abort", () => body.destroy(toError(ended.reason)));
+  return { body, signal: ended };
+}

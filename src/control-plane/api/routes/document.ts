@@ -1,0 +1,49 @@
+import type { FastifyDynamicSwaggerOptions } from "@fastify/swagger";
+import { createJsonSchemaTransform, createJsonSchemaTransformObject } from "fastify-type-provider-zod";
+import { z } from "zod";
+import { FileEntry } from "../../../resources/file.ts";
+import { version } from "../../../resources/kind.ts";
+import { ExecResult, ProcessInfo } from "../../../resources/process.ts";
+import { NodeReply, Problem, SandboxReply, TemplateReply } from "../../../resources/rest.ts";
+import { scopeNeeded } from "../http/auth.ts";
+import { problemMediaType } from "../http/problems.ts";
+import { media } from "./replies.ts";
+
+const components = {
+  Sandbox: SandboxReply,
+  Template: TemplateReply,
+  Node: NodeReply,
+  Process: ProcessInfo,
+  ExecResult,
+  FileEntry,
+  Problem,
+};
+const schemaRegistry = z.registry<{ id: string }>();
+for (const [id, schema] of Object.entries(components)) schemaRegistry.add(schema, { id });
+
+const convertRoute = createJsonSchemaTransform({ schemaRegistry });
+const addComponents = createJsonSchemaTransformObject({ schemaRegistry });
+const failure = media(problemMediaType, "What went wrong, and what to do.", Problem);
+
+export const documentOptions: FastifyDynamicSwaggerOptions = {
+  openapi: {
+    openapi: "3.1.0",
+    info: { title: "SPACE", description: "MicroVM sandboxes for AI agents.", version },
+    components: { securitySchemes: { apiKey: { type: "http", scheme: "bearer" } } },
+  },
+  transform(input) {
+    const scope = scopeNeeded(String(input.route.method), input.route.config);
+    const security = scope === "public" ? [] : [{ apiKey: [scope] }];
+    const response = Object.assign({ default: failure }, input.schema.response);
+    return convertRoute({ ...input, schema: { ...input.schema, security, response } });
+  },
+  transformObject(input) {
+    const document = addComponents(input);
+    // Each component also comes in a variant for requests, which nothing refers to.
+    if ("components" in document) {
+      for (const id of Object.keys(components))
+        Reflect.deleteProperty(document.components?.schemas ?? {}, `${id}Input`);
+    }
+    return document;
+  },
+};

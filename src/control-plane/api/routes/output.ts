@@ -1,0 +1,67 @@
+import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
+import { z } from "zod";
+import { Encoding } from "../../../resources/process.ts";
+import { OutputStreamEvent, TerminalNotice } from "../../../resources/rest-guest.ts";
+import { sendEvents } from "../http/streams.ts";
+import { attachTerminal } from "../http/terminal.ts";
+import { decodeCursor, encodeOutput } from "../services/output.ts";
+import { fieldError } from "../services/validation.ts";
+import { ProcessParams, type GuestRouteOptions } from "./parameters.ts";
+import { media } from "./replies.ts";
+
+const tags = ["processes"];
+
+const OutputQuery = z.strictObject({
+  cursor: z.string().optional().describe("The id of the last event read. Without it, the oldest output still held."),
+  encoding: Encoding.default("utf8"),
+});
+
+const OutputHeaders = z.looseObject({
+  "last-event-id": z.string().optional().describe("Overrides `cursor`, since a client that reconnects keeps its URL."),
+});
+
+export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, { guestOf }, done) => {
+  app.route({
+    method: "GET",
+    url: "/processes/:id/output",
+    schema: {
+      tags,
+      operationId: "readOutput",
+      summary: "Follow a process's output",
+      params: ProcessParams,
+      querystring: OutputQuery,
+      headers: OutputHeaders,
+      response: { 200: media("text/event-stream", "Events, whole only if the last is `exit`.", OutputStreamEvent) },
+    },
+    async handler(request, reply) {
+      const { params, query, headers, ended } = request;
+      const cursor = headers["last-event-id"] ?? query.cursor;
+      const from = cursor ? decodeCursor(cursor) : undefined;
+      const guest = await guestOf(request);
+      const { head, items } = await guest.readOutput({ id: params.id, from }, { signal: ended });
+      const skippedBytes = from ? 0 : head.from.stdout + head.from.stderr;
+      await sendEvents(reply, encodeOutput(items, head.from, query.encoding), { "space-skipped-bytes": skippedBytes });
+    },
+  });
+
+  app.route({
+    method: "GET",
+    url: "/processes/:id/terminal",
+    config: { scope: "write", webSocket: true },
+    schema: {
+      tags,
+      operationId: "attachTerminal",
+      summary: "Attach to a process's terminal over a WebSocket",
+      params: ProcessParams,
+      response: {
+        101: TerminalNotice.describe("Binary frames are the terminal's bytes. This text frame is the last."),
+      },
+    },
+    handler() {
+      throw fieldError("invalid_request", "Upgrade", "Open this route as a WebSocket.");
+    },
+    wsHandler: (socket, request) => attachTerminal(socket, request, request.params.id, () => guestOf(request)),
+  });
+
+  done();
+};

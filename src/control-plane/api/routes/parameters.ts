@@ -1,0 +1,38 @@
+import { z } from "zod";
+import type { Guest } from "../../../protocol/guest.ts";
+import { GuestPath } from "../../../resources/file.ts";
+import { Name, type ObjectKey } from "../../../resources/kind.ts";
+import { ProcessId } from "../../../resources/process.ts";
+
+export const NameParams = z.object({ name: Name });
+export const ProcessParams = NameParams.extend({ id: ProcessId });
+
+export const PathQuery = z.strictObject({ path: GuestPath });
+
+export const CreateHeaders = z.looseObject({
+  "idempotency-key": z
+    .string()
+    .min(1)
+    .max(255)
+    .optional()
+    .describe("Sending the same key and body again returns the same object, for as long as it exists."),
+});
+
+export interface NamingRequest {
+  tenant: string;
+  params: { name: string };
+}
+
+/** The namespace always comes from the API key, so no request can name another tenant's object. */
+export function namedBy({ tenant, params }: NamingRequest): ObjectKey {
+  return { namespace: tenant, name: params.name };
+}
+
+export function parseMode(octal: string | undefined): number | undefined {
+  return octal === undefined ? undefined : parseInt(octal, 8);
+}
+
+/** The routes inside a guest do not know what kind of object owns it. */
+export interface GuestRouteOptions {
+  guestOf: (request: NamingRequest) => Promise<Guest>;
+}

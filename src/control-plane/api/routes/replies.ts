@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { timestamp } from "../../../resources/conditions.ts";
+import type { Resource } from "../../../resources/kind.ts";
+import type { SandboxReply, TemplateReply } from "../../../resources/rest.ts";
+import { expiresAtMs, type Sandbox } from "../../../resources/sandbox.ts";
+import { baseTemplateName, TemplateSpec } from "../../../resources/template.ts";
+import type { Page } from "../../../storage/store/store.ts";
+import { builtIn, type TemplateOrBuiltIn } from "../services/templates.ts";
+
+export function flatten<Spec, Status>({ metadata, spec, status }: Resource<Spec, Status>) {
+  const { name, uid, labels = {}, creationTimestamp: createdAt, deletionTimestamp: deletedAt } = metadata;
+  return { name, uid, labels, createdAt, deletedAt, ...spec, ...status };
+}
+
+export function sandboxReply(sandbox: Sandbox): SandboxReply {
+  const expiry = expiresAtMs(sandbox);
+  return { ...flatten(sandbox), expiresAt: expiry === undefined ? null : timestamp(expiry) };
+}
+
+export function templateReply(template: TemplateOrBuiltIn): TemplateReply {
+  return template === builtIn
+    ? { name: baseTemplateName, labels: {}, builtIn: true, ...TemplateSpec.parse({}), conditions: [] }
+    : { ...flatten(template), builtIn: false };
+}
+
+export function pageReply<Item, Reply>({ items, next }: Page<Item>, replyFor: (item: Item) => Reply) {
+  return { items: items.map((item) => replyFor(item)), next: next ?? null };
+}
+
+export const NoContent = z.undefined().describe("Done.");
+
+export const deleteResponses = {
+  204: z.undefined().describe("It is gone."),
+  202: z.undefined().describe("It is still being deleted."),
+};
+
+/** Describes a reply that is not one JSON value. */
+export function media(type: string, description: string, schema: z.ZodType) {
+  return { description, content: { [type]: { schema } } };
+}

@@ -1,0 +1,59 @@
+import websocket from "@fastify/websocket";
+import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from "fastify";
+import type { Logger } from "pino";
+import type { Registry } from "prom-client";
+import { requireKeys } from "./http/auth.ts";
+import { acceptJson, resourceBodyLimitBytes } from "./http/bodies.ts";
+import { trackRequests } from "./http/lifetime.ts";
+import { observeRequests } from "./http/observe.ts";
+import { answerWithProblems, sendProblem } from "./http/problems.ts";
+import { parseQuery } from "./http/query.ts";
+import { registerRoutes } from "./routes/routes.ts";
+import { openServices, type ServiceOptions } from "./services/services.ts";
+
+export interface ApiOptions extends ServiceOptions {
+  logger: Logger;
+  metrics: Registry;
+  isReady: () => boolean;
+}
+
+/** The REST API, not yet listening. `close()` stops its watches and ends its open streams. */
+export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
+  const { clock, metrics, isReady } = options;
+  const loggerInstance: FastifyBaseLogger = options.logger;
+  const app = fastify({
+    loggerInstance,
+    // Fastify's own lines hold the URL, and so the names of a tenant's files.
+    logController: new LogController({ disableRequestLogging: true }),
+    bodyLimit: resourceBodyLimitBytes,
+    // An upload, a command or a stream takes as long as it takes.
+    requestTimeout: 0,
+    connectionTimeout: 0,
+    forceCloseConnections: true,
+    return503OnClosing: false,
+    exposeHeadRoutes: false,
+    routerOptions: { querystringParser: parseQuery },
+    frameworkErrors: sendProblem,
+  });
+
+  const watches = new AbortController();
+  app.addHook("onClose", (_, done) => {
+    watches.abort();
+    done();
+  });
+  try {
+    app.decorate("context", { ...(await openServices(options, watches.signal)), clock, metrics, isReady });
+    // Hooks run in this order. Terminals must be told of a shutdown before the WebSocket plugin closes them.
+    trackRequests(app, clock);
+    observeRequests(app, metrics);
+    await app.register(websocket, { options: { maxPayload: resourceBodyLimitBytes } });
+    requireKeys(app);
+    acceptJson(app);
+    answerWithProblems(app);
+    await registerRoutes(app);
+    return app;
+  } catch (error) {
+    watches.abort();
+    throw error;
+  }
+}

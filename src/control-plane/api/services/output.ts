@@ -1,0 +1,64 @@
+import type { OutputEvent } from "../../../protocol/guest.ts";
+import { SpaceError } from "../../../resources/errors.ts";
+import type { Encoding, OutputPosition } from "../../../resources/process.ts";
+import type { OutputStreamEvent } from "../../../resources/rest-guest.ts";
+import { fieldError } from "./validation.ts";
+
+export function encodeCursor({ stdout, stderr }: OutputPosition): string {
+  return Buffer.from(`${stdout}.${stderr}`).toString("base64url");
+}
+
+export function decodeCursor(cursor: string): OutputPosition {
+  const [, stdout, stderr] = /^(\d{1,15})\.(\d{1,15})$/.exec(Buffer.from(cursor, "base64url").toString()) ?? [];
+  if (stdout && stderr) return { stdout: Number(stdout), stderr: Number(stderr) };
+  throw fieldError("invalid_cursor", "cursor", "Use the id of an event of this process's output, or leave it out.");
+}
+
+export function endedEarly(): SpaceError {
+  return new SpaceError("guest_fault", "The output ended before the process did. Read it again.");
+}
+
+/**
+ * A process's output as text, each event with the cursor just after it. In UTF-8 a character that is still arriving is
+ * held back, so that no cursor points into one.
+ */
+export async function* encodeOutput(
+  events: AsyncIterable<OutputEvent>,
+  from: OutputPosition,
+  encoding: Encoding,
+): AsyncGenerator<OutputStreamEvent> {
+  const position = { ...from };
+  const held: Record<keyof OutputPosition, Buffer> = { stdout: Buffer.alloc(0), stderr: Buffer.alloc(0) };
+
+  function* release(stream: keyof OutputPosition, length: number): Generator<OutputStreamEvent> {
+    if (length === 0) return;
+    const data = held[stream].toString(encoding, 0, length);
+    held[stream] = held[stream].subarray(length);
+    position[stream] += length;
+    yield { event: stream, id: encodeCursor(position), data: { data } };
+  }
+
+  for await (const event of events) {
+    if (event.type === "exit") {
+      const { type, ...exit } = event;
+      yield* release("stdout", held.stdout.length);
+      yield* release("stderr", held.stderr.length);
+      yield { event: type, id: encodeCursor(position), data: exit };
+      return;
+    }
+    const bytes = held[event.type].length > 0 ? Buffer.concat([held[event.type], event.data]) : event.data;
+    held[event.type] = bytes;
+    yield* release(event.type, bytes.length - (encoding === "utf8" ? unfinishedBytes(bytes) : 0));
+  }
+  throw endedEarly();
+}
+
+/** How many bytes at the end begin a character and do not finish it. */
+function unfinishedBytes(bytes: Buffer): number {
+  for (let count = 1; count <= Math.min(3, bytes.length); count++) {
+    // A first byte has as many leading ones as its character has bytes. A later byte has one.
+    const leadingOnes = Math.clz32(~(bytes.readUInt8(bytes.length - count) << 24));
+    if (leadingOnes !== 1) return leadingOnes > count && leadingOnes <= 4 ? count : 0;
+  }
+  return 0;
+}

@@ -1,0 +1,23 @@
+import { z } from "zod";
+import { Labels } from "../../../resources/labels.ts";
+import type { ListQuery } from "../../../resources/rest.ts";
+import type { ListOptions } from "../../../storage/store/store.ts";
+import { fieldError, validate } from "./validation.ts";
+
+const Filter = z.object({ labels: Labels });
+
+export function listOptions({ labels, limit, after }: ListQuery): ListOptions {
+  return { labels: labels ? parseSelector(labels) : undefined, limit, after };
+}
+
+function parseSelector(selector: string): Labels {
+  const labels = new Map<string, string>();
+  for (const term of selector.split(",")) {
+    const [, key, value] = /^([^=!]+)=([^=]*)$/.exec(term) ?? [];
+    if (key === undefined || value === undefined || labels.has(key)) {
+      throw fieldError("invalid_request", "labels", "Use key=value pairs with commas between them, each key once.");
+    }
+    labels.set(key, value);
+  }
+  return validate(Filter, { labels: Object.fromEntries(labels) }, "labels").labels;
+}
