@@ -13,6 +13,8 @@ export type Output =
 export interface OutputOptions extends CallOptions {
   /** Where to go on from. By default, the oldest byte that is still held. */
   cursor?: string | undefined;
+  /** With no cursor, fail with `cursor_expired` unless the very first byte is still held. */
+  fromStart?: boolean;
   /** The pauses before each reconnection. They start over once one works; when they run out, the failure is thrown. */
   retryDelaysMs?: readonly number[];
 }
@@ -24,15 +26,19 @@ export async function* followOutput(
   path: string,
   options: OutputOptions,
 ): AsyncGenerator<Output> {
-  const { signal, retryDelaysMs = defaultDelaysMs } = options;
+  const { signal, fromStart, retryDelaysMs = defaultDelaysMs } = options;
   let { cursor } = options;
   let failures = 0;
   for (;;) {
     try {
-      const body = await transport.stream({ method: "GET", path, query: { cursor, encoding: "base64" }, signal });
+      const query = { cursor, encoding: "base64" };
+      const { headers, body } = await transport.open({ method: "GET", path, query, signal });
+      const skippedBytes = fromStart ? Number(headers["space-skipped-bytes"]) : 0;
       const connectedAtMs = performance.now();
       try {
         for await (const item of readOutput(body)) {
+          // Thrown inside the loop, so that leaving it closes the connection.
+          if (skippedBytes > 0) throw outputLost(skippedBytes);
           cursor = item.cursor;
           failures = 0;
           yield item;
@@ -61,4 +67,9 @@ async function* readOutput(body: AsyncIterable<Buffer>): AsyncGenerator<Output> 
     yield { type: sent.event, data: Buffer.from(sent.data.data, "base64"), cursor: sent.id };
   }
   throw new SpaceError("unavailable", "The output ended before the command did. Check that the server is running.");
+}
+
+function outputLost(bytes: number): SpaceError {
+  const message = `The first ${bytes} bytes of output were dropped before they were read. Send the output to a file.`;
+  return new SpaceError("cursor_expired", message);
 }

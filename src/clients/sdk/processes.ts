@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { ProcessInfo, type ProcessRequest, type Signal, type TerminalSize } from "../../resources/process.ts";
 import { ProcessList } from "../../resources/rest-guest.ts";
 import { followOutput, type Output, type OutputOptions } from "./output.ts";
+import type { Terminal } from "./terminal.ts";
 import type { Bytes, CallOptions, Transport } from "./transport.ts";
 
 export class Processes {
@@ -50,6 +51,13 @@ export class Processes {
 
   resize(id: string, size: TerminalSize, options?: CallOptions): Promise<void> {
     return this.transport.perform({ method: "POST", path: `${this.pathOf(id)}/resize`, json: size, ...options });
+  }
+
+  /** Attaches to a process that was started with `pty`. */
+  async terminal(id: string): Promise<Terminal> {
+    // Few callers need the WebSocket library, so the rest are spared loading it.
+    const { openTerminal } = await import("./terminal.ts");
+    return openTerminal(this.transport, `${this.pathOf(id)}/terminal`);
   }
 
   private pathOf(id: string): string {

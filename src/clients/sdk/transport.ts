@@ -57,12 +57,16 @@ export class Transport {
     await text(await this.stream(request));
   }
 
-  /** Settles with the reply's head. The body fails if it is cut short. */
   async stream(request: Request): Promise<AsyncIterable<Buffer>> {
+    return (await this.open(request)).body;
+  }
+
+  /** Settles with the reply's head. The body fails if it is cut short. */
+  async open(request: Request): Promise<{ headers: http.IncomingHttpHeaders; body: AsyncIterable<Buffer> }> {
     const response = await this.#send(request);
     const body = this.#read(response, request.signal);
     const status = response.statusCode ?? 0;
-    if (status >= 200 && status < 300) return body;
+    if (status >= 200 && status < 300) return { headers: response.headers, body };
     throw this.refusal(status, await text(body));
   }
 

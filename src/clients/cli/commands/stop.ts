@@ -1,0 +1,11 @@
+import type { Command } from "commander";
+import type { Context } from "../context.ts";
+
+export function addStop(program: Command, { host, progress }: Context): void {
+  program
+    .command("stop")
+    .description("stop the local server, and with it every sandbox that it runs")
+    .action(async () => {
+      progress.say((await host.stop()) ? "Stopped the local server." : "The local server is not running.");
+    });
+}

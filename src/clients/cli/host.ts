@@ -1,0 +1,27 @@
+import type { Finding, Progress } from "../../resources/progress.ts";
+import type { SpaceClient } from "../sdk/client.ts";
+
+export interface ListenAddress {
+  host: string;
+  /** 0 lets the kernel choose. */
+  port: number;
+}
+
+export interface ServeOptions {
+  listen: ListenAddress;
+  /** Started by another command: it logs to a file, and leaves when idle. */
+  background: boolean;
+}
+
+/** What the CLI needs from the machine that it runs on. */
+export interface Host {
+  /** Of this package. */
+  readonly version: string;
+  /** A client of the configured server, or of the local one, which is set up and started if need be. */
+  connect(progress: Progress): Promise<SpaceClient>;
+  /** Runs the local server in this process, and settles once it has shut down. */
+  serve(options: ServeOptions, progress: Progress): Promise<void>;
+  /** Settles once the local server is gone. False if none was running. */
+  stop(): Promise<boolean>;
+  diagnose(): Promise<Finding[]>;
+}

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { apiVersion, Name } from "../../../resources/kind.ts";
+import { Labels } from "../../../resources/labels.ts";
+import { SandboxSpec } from "../../../resources/sandbox.ts";
+import { TemplateSpec } from "../../../resources/template.ts";
+
+/** Allowed so that what `kubectl get -o yaml` prints can be applied. The REST API has no place for it. */
+const ignored = z.unknown().optional();
+
+const common = {
+  apiVersion: z.literal(apiVersion, `Use ${apiVersion}`),
+  metadata: z.strictObject({
+    name: Name,
+    namespace: z.string().optional(),
+    labels: Labels.nullish(),
+    annotations: ignored,
+    creationTimestamp: ignored,
+    finalizers: ignored,
+    generation: ignored,
+    managedFields: ignored,
+    resourceVersion: ignored,
+    uid: ignored,
+  }),
+  status: ignored,
+};
+
+/** As in Kubernetes, a field with no value is one that is not set, and so is a whole spec. */
+function withoutNulls(spec: unknown): unknown {
+  if (typeof spec !== "object" || Array.isArray(spec)) return spec ?? {};
+  return Object.fromEntries(Object.entries(spec ?? {}).filter(([, value]) => value !== null));
+}
+
+export const Manifest = z.discriminatedUnion(
+  "kind",
+  [
+    z.strictObject({ ...common, kind: z.literal("Sandbox"), spec: z.preprocess(withoutNulls, SandboxSpec) }),
+    z.strictObject({ ...common, kind: z.literal("SandboxTemplate"), spec: z.preprocess(withoutNulls, TemplateSpec) }),
+  ],
+  "Expected a manifest whose kind is Sandbox or SandboxTemplate",
+);
+export type Manifest = z.infer<typeof Manifest>;

@@ -1,0 +1,90 @@
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { EngineName, Isolation } from "../../resources/isolation.ts";
+import type { SandboxBody } from "../../resources/rest.ts";
+import { Resources } from "../../resources/size.ts";
+import { parseDuration } from "./duration.ts";
+import type { ListenAddress } from "./host.ts";
+
+type Pairs = Record<string, string>;
+
+export function collectPair(text: string, earlier: Pairs | undefined): Pairs {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Write it as NAME=VALUE.");
+  return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
+}
+
+export function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+export function parseSeconds(text: string): number {
+  const seconds = parseDuration(text);
+  if (seconds === undefined) throw new InvalidArgumentError("Give seconds, or a duration such as 30s, 10m or 2h.");
+  return seconds;
+}
+
+export function parseListenAddress(text: string): ListenAddress {
+  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65535) {
+    throw new InvalidArgumentError("Write it as HOST:PORT, such as 127.0.0.1:7070 or [::1]:7070.");
+  }
+  // Only a host that is spelt out exposes the server.
+  return { host: bracketed ?? (plain?.length ? plain : "127.0.0.1"), port: Number(port) };
+}
+
+function quantity(field: keyof Resources) {
+  return (text: string): string => {
+    const issue = Resources.shape[field].safeParse(text).error?.issues[0];
+    if (issue) throw new InvalidArgumentError(`${issue.message}.`);
+    // As a quantity this is bytes, which nobody who types `--memory 1024` means.
+    if (field !== "cpu" && /^[\d.]{1,7}$/.test(text))
+      throw new InvalidArgumentError(`Add a unit: ${text}Mi or ${text}Gi.`);
+    return text;
+  };
+}
+
+export interface SandboxOptions {
+  template?: string;
+  cpu?: string;
+  memory?: string;
+  disk?: string;
+  isolation?: Isolation;
+  engine?: EngineName;
+  env?: Pairs;
+  label?: Pairs;
+  copy?: string[];
+}
+
+export function withSandboxOptions(command: Command): Command {
+  return command
+    .option("--template <name>", "what to start from (default: base)")
+    .option("--cpu <count>", "virtual CPUs", quantity("cpu"))
+    .option("--memory <size>", "such as 512Mi or 2Gi", quantity("memory"))
+    .option("--disk <size>", "such as 2Gi", quantity("disk"))
+    .addOption(new Option("--isolation <level>", "the least isolation to accept").choices(Isolation.options))
+    .addOption(new Option("--engine <name>", "the one engine to use").choices(EngineName.options))
+    .option("-e, --env <NAME=VALUE>", "set a variable (repeatable)", collectPair)
+    .option("-l, --label <KEY=VALUE>", "label the sandbox (repeatable)", collectPair)
+    .option("--copy <path[:folder]>", "bring a folder's contents, or a file, into the workdir (repeatable)", collect);
+}
+
+export function sandboxBodyFrom(options: SandboxOptions): SandboxBody {
+  const { template, cpu, memory, disk, isolation, engine, env, label } = options;
+  const resources = (cpu ?? memory ?? disk) === undefined ? undefined : { cpu, memory, disk };
+  return { template, resources, isolation, engine, env, labels: label };
+}
+
+export interface ProcessOptions {
+  cwd?: string;
+  user?: string;
+  timeout?: number;
+  interactive?: boolean;
+}
+
+export function withProcessOptions(command: Command): Command {
+  return command
+    .option("-w, --cwd <path>", "where the command starts")
+    .option("-u, --user <name>", "who it runs as")
+    .option("--timeout <duration>", "then kill it and all that it started, and exit with 124", parseSeconds)
+    .option("-i, --interactive", "pass on stdin even when it is a terminal");
+}
