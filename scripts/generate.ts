@@ -1,0 +1,32 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { parseArgs } from "node:util";
+import { generateCrds } from "./generate-crds.ts";
+
+// Writes the files that derive from the zod schemas. With --check it writes nothing, and fails if any has drifted.
+
+const { values } = parseArgs({ options: { check: { type: "boolean" } } });
+const inProject = (path: string) => join(import.meta.dirname, "..", path);
+const read = (path: string) => (existsSync(inProject(path)) ? readFileSync(inProject(path), "utf8") : undefined);
+
+const wanted: Record<string, string> = {
+  ...generateCrds(),
+};
+const present = existsSync(inProject("crds")) ? readdirSync(inProject("crds")).map((name) => `crds/${name}`) : [];
+const drifted = [...new Set([...Object.keys(wanted), ...present])].filter((path) => read(path) !== wanted[path]);
+
+if (!values.check) {
+  for (const path of drifted) replace(inProject(path), wanted[path]);
+} else if (drifted.length > 0) {
+  console.error(`Out of date: ${drifted.join(", ")}. Run \`npm run generate\`, and commit the result.`);
+  process.exitCode = 1;
+}
+
+function replace(file: string, content: string | undefined): void {
+  if (content === undefined) {
+    rmSync(file);
+    return;
+  }
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, content);
+}
