@@ -1,0 +1,107 @@
+import { isDeepStrictEqual } from "node:util";
+import { Pool, type Dispatcher } from "undici";
+import type { Clock } from "../../../resources/clock.ts";
+import { SpaceError, toError } from "../../../resources/errors.ts";
+import type { Cluster, Credentials } from "./credentials.ts";
+import { refusal } from "./refusal.ts";
+
+export interface Call {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  query?: Record<string, string | number | undefined>;
+  body?: object;
+  signal?: AbortSignal;
+}
+
+/** Service account tokens and client certificates rotate. */
+const credentialsLifeMs = 60_000;
+const answerTimeoutMs = 30_000;
+
+/** JSON over kept-alive connections. The client library's own transport shakes hands anew for every request. */
+export class ApiServer {
+  private credentials: { value: Promise<Credentials>; staleAtMs: number } | undefined;
+  /** Watches hold a connection each for long, so they have a pool of their own and cannot starve calls. */
+  private pools: { tls: Credentials["tls"]; calls: Pool; streams: Pool } | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly clock: Clock,
+  ) {}
+
+  async call(call: Call): Promise<unknown> {
+    try {
+      const body = await this.send("calls", call);
+      return await body.json();
+    } catch (error) {
+      throw this.failure(error);
+    }
+  }
+
+  /** The values of a reply that holds one JSON document on each line. */
+  async *stream(call: Call): AsyncGenerator {
+    try {
+      const body = await this.send("streams", call);
+      let rest = "";
+      for await (const text of body.setEncoding("utf8")) {
+        const lines = String(text).split("\n");
+        lines[0] = rest + (lines[0] ?? "");
+        rest = lines.pop() ?? "";
+        for (const line of lines) yield JSON.parse(line);
+      }
+    } catch (error) {
+      throw this.failure(error);
+    }
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([this.pools?.calls.destroy(), this.pools?.streams.destroy()]);
+  }
+
+  private async send(pool: "calls" | "streams", call: Call): Promise<Dispatcher.ResponseData["body"]> {
+    const { headers, tls } = await this.currentCredentials();
+    const { statusCode, body } = await this.poolsFor(tls)[pool].request({
+      method: call.method,
+      path: this.cluster.server.pathname.replace(/\/$/, "") + call.path,
+      query: Object.fromEntries(Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined)),
+      // Kubernetes names the field manager after the user agent.
+      headers: { ...headers, "user-agent": "space", accept: "application/json", "content-type": "application/json" },
+      body: call.body && JSON.stringify(call.body),
+      signal: call.signal,
+    });
+    if (statusCode < 300) return body;
+    if (statusCode === 401) this.credentials = undefined;
+    throw refusal(statusCode, await body.json().catch(() => undefined));
+  }
+
+  private currentCredentials(): Promise<Credentials> {
+    const nowMs = this.clock.now();
+    if (!this.credentials || nowMs >= this.credentials.staleAtMs) {
+      this.credentials = { value: this.cluster.credentials(), staleAtMs: nowMs + credentialsLifeMs };
+      this.credentials.value.catch(() => (this.credentials = undefined));
+    }
+    return this.credentials.value;
+  }
+
+  private poolsFor(tls: Credentials["tls"]) {
+    if (this.closed) throw new SpaceError("unavailable", "The resource store is closed.");
+    if (this.pools && isDeepStrictEqual(this.pools.tls, tls)) return this.pools;
+    // The old pools finish what they carry in their own time.
+    void Promise.allSettled([this.pools?.calls.close(), this.pools?.streams.close()]);
+    const { origin } = this.cluster.server;
+    const options = { connect: tls, headersTimeout: answerTimeoutMs, keepAliveTimeout: 30_000 };
+    this.pools = {
+      tls,
+      calls: new Pool(origin, { ...options, bodyTimeout: answerTimeoutMs, connections: 32 }),
+      streams: new Pool(origin, options),
+    };
+    return this.pools;
+  }
+
+  private failure(cause: unknown): SpaceError {
+    if (cause instanceof SpaceError) return cause;
+    const message = `Could not reach Kubernetes at ${this.cluster.server.origin}: ${toError(cause).message}`;
+    return new SpaceError("unavailable", message, { cause });
+  }
+}
