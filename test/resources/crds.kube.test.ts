@@ -1,0 +1,93 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { apiKeyKind } from "../../src/resources/api-key.ts";
+import { apiVersion, Name, type Kind } from "../../src/resources/kind.ts";
+import { sandboxKind } from "../../src/resources/sandbox.ts";
+import { templateKind } from "../../src/resources/template.ts";
+import { startCluster, type TestCluster } from "../support/kube.ts";
+
+let cluster: TestCluster;
+beforeAll(async () => void (cluster = await startCluster()));
+afterAll(() => cluster?.stop());
+
+async function dryRun({ kind }: Kind, spec: unknown, name = "probe") {
+  const manifest = JSON.stringify({ apiVersion, kind, metadata: { name }, spec });
+  return JSON.parse(await cluster.kubectl(["create", "--dry-run=server", "-o", "json", "-f", "-"], manifest));
+}
+
+const good: [Kind, unknown][] = [
+  [sandboxKind, undefined],
+  [sandboxKind, {}],
+  [sandboxKind, { resources: { cpu: 2, memory: "1.5Gi", disk: 4294967296 } }],
+  [sandboxKind, { resources: { cpu: "500m", memory: "512M" } }],
+  [sandboxKind, { resources: { cpu: "0.5" } }],
+  [sandboxKind, { env: { _a: "", "A.b-1": "two\nlines", ["N".repeat(255)]: "ñ" } }],
+  [sandboxKind, { command: ["sh", ""], captureOutput: true, ttlSeconds: 0 }],
+  [sandboxKind, { template: "a-1", isolation: "Hardware", engine: "firecracker" }],
+  [templateKind, undefined],
+  [templateKind, { user: "1000:staff", workdir: "/srv/a b", warmPool: 64 }],
+  [apiKeyKind, { tenant: "default", scope: "read", sha256: "0".repeat(64) }],
+];
+
+const bad: [Kind, field: string, unknown][] = [
+  [sandboxKind, "image", { image: "debian" }],
+  [sandboxKind, "gpu", { resources: { gpu: 1 } }],
+  [sandboxKind, "template", { template: "Not_A_Label" }],
+  [sandboxKind, "resources.cpu", { resources: { cpu: 0 } }],
+  [sandboxKind, "resources.cpu", { resources: { cpu: 0.5 } }],
+  [sandboxKind, "resources.cpu", { resources: { cpu: "1Gi" } }],
+  [sandboxKind, "resources.cpu", { resources: { cpu: true } }],
+  [sandboxKind, "resources.memory", { resources: { memory: "512MB" } }],
+  [sandboxKind, "resources.memory", { resources: { memory: "0Mi" } }],
+  [sandboxKind, "resources.disk", { resources: { disk: -1 } }],
+  [sandboxKind, "resources.disk", { resources: { disk: 2 ** 60 } }],
+  [sandboxKind, "isolation", { isolation: "hardware" }],
+  [sandboxKind, "engine", { engine: "docker" }],
+  [sandboxKind, "env", { env: { "1A": "x" } }],
+  [sandboxKind, "env", { env: { "A=B": "x" } }],
+  [sandboxKind, "env", { env: { "A\n": "x" } }],
+  [sandboxKind, "env", { env: { ["N".repeat(256)]: "x" } }],
+  [sandboxKind, "env", { env: { A: 1 } }],
+  [sandboxKind, "env", { env: { A: "a\0b" } }],
+  [sandboxKind, "command", { command: [] }],
+  [sandboxKind, "command", { command: "true" }],
+  [sandboxKind, "command", { command: ["a\0b"] }],
+  [sandboxKind, "ttlSeconds", { ttlSeconds: -1 }],
+  [sandboxKind, "ttlSeconds", { ttlSeconds: 1.5 }],
+  [sandboxKind, "ttlSeconds", { ttlSeconds: 2 ** 31 }],
+  [templateKind, "workdir", { workdir: "srv" }],
+  [templateKind, "workdir", { workdir: "/a\0b" }],
+  [templateKind, "user", { user: "a b" }],
+  [templateKind, "warmPool", { warmPool: 65 }],
+  [apiKeyKind, "spec", undefined],
+];
+
+const title = ({ kind }: Kind, spec: unknown) => `${kind} ${JSON.stringify(spec)?.slice(0, 80) ?? "with no spec"}`;
+
+describe("kubectl and zod both accept, with the same defaults,", () => {
+  for (const [kind, spec] of good) {
+    test(title(kind, spec), async () => {
+      expect((await dryRun(kind, spec)).spec).toEqual(kind.spec.parse(spec ?? {}));
+    });
+  }
+});
+
+describe("kubectl and zod both refuse", () => {
+  for (const [kind, field, spec] of bad) {
+    test(title(kind, spec), async () => {
+      expect(kind.spec.safeParse(spec ?? {}).success).toBe(false);
+      await expect(dryRun(kind, spec)).rejects.toThrow(field);
+    });
+  }
+
+  test.each(["a.b", "a".repeat(64)])("the name %s", async (name) => {
+    expect(Name.safeParse(name).success).toBe(false);
+    await expect(dryRun(sandboxKind, {}, name)).rejects.toThrow("metadata.name");
+  });
+});
+
+test("the examples apply, and show with their columns in the category `space`", async () => {
+  await cluster.kubectl(["apply", "-f", "examples/sandbox.yaml", "-f", "examples/template.yaml"]);
+  const table = await cluster.kubectl(["get", "space"]);
+  expect(table).toMatch(/NAME +PHASE +REASON +EXIT +ISOLATION +NODE +AGE\nsandbox.space.dev\/hello +Pending/);
+  expect(table).toMatch(/sandboxtemplate.space.dev\/analysis +1 /);
+});
