@@ -51,9 +51,9 @@ export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
     acceptJson(app);
     answerWithProblems(app);
     await registerRoutes(app);
-    return app;
   } catch (error) {
     watches.abort();
     throw error;
   }
+  return app;
 }

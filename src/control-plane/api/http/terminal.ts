@@ -1,6 +1,7 @@
 import { once } from "node:events";
+import type { WebSocket } from "@fastify/websocket";
 import type { FastifyRequest } from "fastify";
-import { createWebSocketStream, type WebSocket } from "ws";
+import { createWebSocketStream } from "ws";
 import type { Guest } from "../../../protocol/guest.ts";
 import { hasCode, SpaceError } from "../../../resources/errors.ts";
 import type { Exit } from "../../../resources/process.ts";

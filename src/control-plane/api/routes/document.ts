@@ -1,5 +1,5 @@
 import type { FastifyDynamicSwaggerOptions } from "@fastify/swagger";
-import { createJsonSchemaTransform, createJsonSchemaTransformObject } from "fastify-type-provider-zod";
+import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { FileEntry } from "../../../resources/file.ts";
 import { version } from "../../../resources/kind.ts";
@@ -18,11 +18,9 @@ const components = {
   FileEntry,
   Problem,
 };
-const schemaRegistry = z.registry<{ id: string }>();
-for (const [id, schema] of Object.entries(components)) schemaRegistry.add(schema, { id });
+// The global registry is the one that holds the descriptions of fields.
+for (const [id, schema] of Object.entries(components)) z.globalRegistry.add(schema, { id });
 
-const convertRoute = createJsonSchemaTransform({ schemaRegistry });
-const addComponents = createJsonSchemaTransformObject({ schemaRegistry });
 const failure = media(problemMediaType, "What went wrong, and what to do.", Problem);
 
 export const documentOptions: FastifyDynamicSwaggerOptions = {
@@ -35,10 +33,10 @@ export const documentOptions: FastifyDynamicSwaggerOptions = {
     const scope = scopeNeeded(String(input.route.method), input.route.config);
     const security = scope === "public" ? [] : [{ apiKey: [scope] }];
     const response = Object.assign({ default: failure }, input.schema.response);
-    return convertRoute({ ...input, schema: { ...input.schema, security, response } });
+    return jsonSchemaTransform({ ...input, schema: { ...input.schema, security, response } });
   },
   transformObject(input) {
-    const document = addComponents(input);
+    const document = jsonSchemaTransformObject(input);
     // Each component also comes in a variant for requests, which nothing refers to.
     if ("components" in document) {
       for (const id of Object.keys(components))

@@ -1,0 +1,74 @@
+import { guestReplies, type Guest } from "../../../src/protocol/guest.ts";
+import type { Clock } from "../../../src/resources/clock.ts";
+import { hasCode } from "../../../src/resources/errors.ts";
+import { nodeKind } from "../../../src/resources/node.ts";
+import { sandboxKind, transition, type Sandbox, type Transition } from "../../../src/resources/sandbox.ts";
+import { Mirror } from "../../../src/storage/store/mirror.ts";
+import type { ResourceStore } from "../../../src/storage/store/store.ts";
+
+/** Time stands still until a test fires the timers that are set. */
+export class FakeClock implements Clock {
+  private readonly timers = new Set<() => void>();
+
+  now = () => Date.now();
+
+  get pending(): number {
+    return this.timers.size;
+  }
+
+  after(_delayMs: number, action: () => void): () => void {
+    const timer = () => action();
+    this.timers.add(timer);
+    return () => this.timers.delete(timer);
+  }
+
+  fire(): void {
+    for (const timer of [...this.timers]) if (this.timers.delete(timer)) timer();
+  }
+}
+
+/** Writes what a node's agent would, and runs no VM. It has room for three sandboxes of 1Gi. */
+export class FakeNode {
+  /** What becomes of a sandbox that is placed here. Undefined leaves it Starting. */
+  outcome: Transition | undefined = { reason: "Started", message: "It runs." };
+  liftsFinalizers = true;
+
+  constructor(private readonly store: ResourceStore) {}
+
+  async start(signal: AbortSignal): Promise<void> {
+    const node = await this.store.create(nodeKind, { metadata: { name: "fake" }, spec: {} });
+    await this.store.updateStatus(nodeKind, {
+      ...node,
+      status: {
+        capacity: { cpu: 2, memoryMiB: 1024, diskMiB: 65_536 },
+        engines: [{ name: "qemu", isolation: "Emulated", version: "0" }],
+      },
+    });
+    (await Mirror.open(this.store, sandboxKind, signal)).subscribe((_, sandbox) => {
+      if (!sandbox?.status.placement) return;
+      this.reconcile(sandbox).catch((error: unknown) => {
+        if (!signal.aborted && !hasCode(error, "conflict", "not_found")) throw error;
+      });
+    });
+  }
+
+  async move(name: string, change: Transition): Promise<void> {
+    const sandbox = await this.store.get(sandboxKind, { namespace: "default", name });
+    await this.store.updateStatus(sandboxKind, transition(sandbox!, change, Date.now()));
+  }
+
+  private async reconcile(sandbox: Sandbox): Promise<void> {
+    if (sandbox.metadata.deletionTimestamp) {
+      if (!this.liftsFinalizers) return;
+      await this.store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers: [] } });
+    } else if (sandbox.status.phase === "Starting" && this.outcome) {
+      await this.store.updateStatus(sandboxKind, transition(sandbox, this.outcome, Date.now()));
+    }
+  }
+}
+
+/** A guest whose every method fails until a test replaces it. */
+export function stubGuest(): Guest {
+  const methods = Object.keys(guestReplies).map((name) => [name, () => Promise.reject(new Error(`No stub: ${name}`))]);
+  return Object.fromEntries(methods);
+}
