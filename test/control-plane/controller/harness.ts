@@ -1,0 +1,120 @@
+import { pino } from "pino";
+import { Registry } from "prom-client";
+import { expect, onTestFinished } from "vitest";
+import { startController } from "../../../src/control-plane/controller/controller.ts";
+import type { Kind } from "../../../src/resources/kind.ts";
+import { nodeKind } from "../../../src/resources/node.ts";
+import {
+  sandboxKind,
+  SandboxSpec,
+  transition,
+  vmFinalizer,
+  type SandboxReason,
+} from "../../../src/resources/sandbox.ts";
+import { templateKind, TemplateSpec } from "../../../src/resources/template.ts";
+import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
+import type { ResourceStore } from "../../../src/storage/store/store.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
+
+export const namespace = "default";
+
+/** A test double around a real store: it can hold a kind's watch back, and lose the answers to status writes. */
+function unreliable(real: ResourceStore) {
+  const held = new Map<Kind, Promise<void>>();
+  const faults = { answersToLose: 0 };
+  const store: ResourceStore = {
+    get: (...args) => real.get(...args),
+    list: (...args) => real.list(...args),
+    create: (...args) => real.create(...args),
+    update: (...args) => real.update(...args),
+    delete: (...args) => real.delete(...args),
+    close: () => real.close(),
+    async updateStatus(kind, object) {
+      const written = await real.updateStatus(kind, object);
+      if (faults.answersToLose === 0) return written;
+      faults.answersToLose--;
+      throw new Error("The answer was lost.");
+    },
+    async *watch(kind, signal) {
+      for await (const change of real.watch(kind, signal)) {
+        await held.get(kind);
+        yield change;
+      }
+    },
+  };
+  function holdWatch(kind: Kind): () => void {
+    let release = () => {};
+    held.set(kind, new Promise((resolve) => (release = resolve)));
+    return release;
+  }
+  return { store, faults, holdWatch };
+}
+
+/** The real controller on a real SQLite store, with no overcommit. The test plays the API and the node agent. */
+export async function startHarness() {
+  const clock = new ManualClock();
+  const store = openSqliteStore(":memory:", clock);
+  const { store: seenByController, faults, holdWatch } = unreliable(store);
+  const metrics = new Registry();
+  const start = () =>
+    startController({
+      store: seenByController,
+      logger: pino({ level: "silent" }),
+      metrics,
+      clock,
+      defaultIsolation: "Emulated",
+      overcommit: { cpu: 1, memory: 1, disk: 1 },
+    });
+  let controller = await start();
+  onTestFinished(async () => {
+    await controller.stop();
+    await store.close();
+  });
+
+  const get = (name: string) => store.get(sandboxKind, { namespace, name });
+  const read = async (name: string) => (await get(name)) ?? expect.unreachable(`${name} is gone`);
+
+  return {
+    store,
+    clock,
+    metrics,
+    faults,
+    holdWatch,
+    get,
+    read,
+    /** Everything here runs on promises alone, so by the next turn of the event loop the controller is at rest. */
+    settle: () => new Promise((resolve) => setImmediate(resolve)),
+    reasons: async () =>
+      Object.fromEntries(
+        (await store.list(sandboxKind)).items.map(({ metadata, status }) => [metadata.name, status.reason]),
+      ),
+    create: (name: string, spec = {}, finalizers = [vmFinalizer]) =>
+      store.create(sandboxKind, { metadata: { namespace, name, finalizers }, spec: SandboxSpec.parse(spec) }),
+    createTemplate: (name: string, spec = {}) =>
+      store.create(templateKind, { metadata: { namespace, name }, spec: TemplateSpec.parse(spec) }),
+    remove: (name: string) => store.delete(sandboxKind, { namespace, name }),
+    async addNode(name: string, cpu: number) {
+      const node = await store.create(nodeKind, { metadata: { name }, spec: {} });
+      await store.updateStatus(nodeKind, {
+        ...node,
+        status: {
+          capacity: { cpu, memoryMiB: 2 ** 20, diskMiB: 2 ** 20 },
+          engines: [{ name: "qemu", isolation: "Emulated", version: "1" }],
+        },
+      });
+    },
+    async report(name: string, reason: SandboxReason) {
+      await store.updateStatus(sandboxKind, transition(await read(name), { reason, message: "" }, clock.now()));
+    },
+    async setTtl(name: string, ttlSeconds: number) {
+      const sandbox = await read(name);
+      await store.update(sandboxKind, { ...sandbox, spec: { ...sandbox.spec, ttlSeconds } });
+    },
+    async whileStopped(work: () => Promise<unknown>) {
+      await controller.stop();
+      metrics.clear();
+      await work();
+      controller = await start();
+    },
+  };
+}

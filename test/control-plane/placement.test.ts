@@ -1,0 +1,114 @@
+import { describe, expect, test } from "vitest";
+import { defaultOvercommit, place, whyUnschedulable, type Need } from "../../src/control-plane/placement.ts";
+import type { EngineName, Isolation } from "../../src/resources/isolation.ts";
+import { apiVersion } from "../../src/resources/kind.ts";
+import type { SandboxNode } from "../../src/resources/node.ts";
+import { sizeFor, type Size } from "../../src/resources/size.ts";
+
+const capacity = { cpu: 2, memoryMiB: 24 * 1024, diskMiB: 32 * 1024 };
+const usual: Need = { size: sizeFor(), isolation: "Emulated" };
+
+function node(name: string, offers: [EngineName, Isolation][], size: Partial<Size> = {}): SandboxNode {
+  return {
+    apiVersion,
+    kind: "SandboxNode",
+    metadata: { name, uid: name, resourceVersion: "1", generation: 1, creationTimestamp: "" },
+    spec: {},
+    status: {
+      capacity: { ...capacity, ...size },
+      engines: offers.map(([name, isolation]) => ({ name, isolation, version: "1" })),
+    },
+  };
+}
+
+const emulated = node("emulated", [["qemu", "Emulated"]]);
+const mixed = node("mixed", [
+  ["qemu", "Emulated"],
+  ["gvisor", "UserKernel"],
+]);
+const metal = node("metal", [
+  ["qemu", "Hardware"],
+  ["firecracker", "Hardware"],
+]);
+
+/** `held` is how many default sandboxes each node has already. */
+function decide(need: Partial<Need>, nodes: SandboxNode[], held: Record<string, number> = {}) {
+  const promisedOn = (name: string) => {
+    const count = held[name] ?? 0;
+    return { cpu: count, memoryMiB: count * usual.size.memoryMiB, diskMiB: count * usual.size.diskMiB };
+  };
+  return place({ ...usual, ...need }, nodes, { promisedOn, overcommit: defaultOvercommit });
+}
+
+describe("place", () => {
+  test("picks the best isolation on offer, even on a busier node", () => {
+    expect(decide({}, [emulated, mixed, metal], { metal: 50 })).toMatchObject({
+      placement: { node: "metal", engine: "firecracker", isolation: "Hardware" },
+    });
+  });
+
+  test("honours a pinned engine", () => {
+    expect(decide({ engine: "gvisor" }, [metal, mixed])).toMatchObject({
+      placement: { node: "mixed", engine: "gvisor" },
+    });
+  });
+
+  test("prefers the emptier of equal nodes", () => {
+    const twin = node("twin", [["qemu", "Emulated"]]);
+    expect(decide({}, [emulated, twin], { emulated: 2, twin: 1 })).toMatchObject({ placement: { node: "twin" } });
+  });
+
+  test("falls back when the best node is full, but never below the request", () => {
+    const nodes = [emulated, mixed, metal];
+    expect(decide({ isolation: "UserKernel" }, nodes, { metal: 128 })).toMatchObject({
+      placement: { isolation: "UserKernel" },
+    });
+    expect(decide({ isolation: "Hardware" }, nodes, { metal: 128 }).reason).toBe("NoCapacity");
+  });
+
+  test("fits 100 default sandboxes on 2 cores and 24 GiB", () => {
+    expect(decide({}, [emulated], { emulated: 99 }).reason).toBe("Scheduled");
+  });
+
+  test.each([
+    ["cpu", { cpu: 1 }, 64],
+    ["memory", { memoryMiB: 1024 }, 6],
+    ["disk", { diskMiB: 2048 }, 8],
+  ])("stops exactly at the overcommit ratio of %s", (_name, size, most) => {
+    const nodes = [node("small", [["qemu", "Emulated"]], size)];
+    expect(decide({}, nodes, { small: most - 1 }).reason).toBe("Scheduled");
+    expect(decide({}, nodes, { small: most }).reason).toBe("NoCapacity");
+  });
+});
+
+describe("whyUnschedulable", () => {
+  test("has no objection to a sandbox as large as the node", () => {
+    expect(whyUnschedulable({ ...usual, size: capacity }, [emulated])).toBeUndefined();
+  });
+
+  test.each<[string, Partial<Need>, RegExp]>([
+    ["engine", { engine: "firecracker" }, /On offer: gvisor, qemu\./],
+    ["isolation", { isolation: "Hardware" }, /best on offer is UserKernel\. Lower isolation/],
+    ["isolation", { isolation: "UserKernel", engine: "qemu" }, /with qemu\. The best on offer is Emulated/],
+    ["resources.cpu", { size: sizeFor({ cpu: 3 }) }, /most on offer is 2\./],
+    ["resources.memory", { size: sizeFor({ memory: "25Gi" }) }, /memory 32Gi.*most on offer is 24Gi/],
+    ["resources.disk", { size: sizeFor({ disk: "1Ti" }) }, /most on offer is 32Gi\. Lower resources\.disk/],
+  ])("names %s, and what is on offer", (field, need, message) => {
+    expect(whyUnschedulable({ ...usual, ...need }, [emulated, mixed])).toEqual({
+      field,
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test("wants one node to meet every requirement", () => {
+    const wide = node("wide", [["qemu", "Emulated"]], { cpu: 64, memoryMiB: 1024 });
+    const size = sizeFor({ cpu: 8, memory: "8Gi" });
+    expect(whyUnschedulable({ ...usual, size }, [wide, emulated])?.field).toBe("resources.cpu");
+  });
+
+  test("ignores a node that has published nothing, or is being deleted", () => {
+    const silent = { ...emulated, status: { engines: [] } };
+    const leaving = { ...metal, metadata: { ...metal.metadata, deletionTimestamp: "2030-01-01T00:00:00Z" } };
+    expect(whyUnschedulable(usual, [silent, leaving])?.message).toMatch(/No node offers an engine/);
+  });
+});
