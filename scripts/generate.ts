@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
+import { openApiDocument } from "../src/control-plane/api/openapi.ts";
 import { generateCrds } from "./generate-crds.ts";
 
 // Writes the files that derive from the zod schemas. With --check it writes nothing, and fails if any has drifted.
@@ -11,6 +12,7 @@ const read = (path: string) => (existsSync(inProject(path)) ? readFileSync(inPro
 
 const wanted: Record<string, string> = {
   ...generateCrds(),
+  "docs/openapi.json": `${JSON.stringify(await openApiDocument(), null, 2)}\n`,
 };
 const present = existsSync(inProject("crds")) ? readdirSync(inProject("crds")).map((name) => `crds/${name}`) : [];
 const drifted = [...new Set([...Object.keys(wanted), ...present])].filter((path) => read(path) !== wanted[path]);
