@@ -79,6 +79,16 @@ describe("a watch", () => {
     expect(relay.counts).toEqual({ lists: 3, watches: 3 });
   });
 
+  test("that ends cleanly resumes where it was, with no list", async () => {
+    const { relay, clock, mirror } = await mirrorThroughRelay();
+    relay.stall();
+    const missed = await createNode("missed");
+    clock.advance(30_000);
+    relay.end();
+    await expect.poll(() => mirror.get(missed.metadata)).toEqual(missed);
+    expect(relay.counts).toEqual({ lists: 1, watches: 2 });
+  });
+
   test("backs off further with each failure, whatever its kind", async () => {
     const { relay, clock, passBackoff } = await mirrorThroughRelay();
     relay.stall();

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer, type IncomingMessage } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { request } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ export type Fault = "expired" | "hangUp" | "unavailable";
 
 /** A test relay in front of the real API server, which can stall watches or answer them itself. */
 export async function startRelay(cluster: TestCluster) {
-  const watches = new Set<IncomingMessage>();
+  const watches = new Map<IncomingMessage, ServerResponse>();
   const counts = { lists: 0, watches: 0 };
   /** Each spoils one watch to come. */
   const faults: Fault[] = [];
@@ -34,7 +34,7 @@ export async function startRelay(cluster: TestCluster) {
     const upstream = request(url, { method: incoming.method, headers, ca: readFileSync(cluster.caFile) }, (answer) => {
       reply.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
       answer.pipe(reply);
-      if (isWatch) watches.add(answer);
+      if (isWatch) watches.set(answer, reply);
       reply.on("close", () => watches.delete(answer));
     });
     upstream.on("error", () => reply.destroy());
@@ -57,6 +57,8 @@ export async function startRelay(cluster: TestCluster) {
     faults,
     openWatches: () => watches.size,
     /** The open watches stay open, and carry nothing more. */
-    stall: () => watches.forEach((watch) => watch.unpipe()),
+    stall: () => watches.forEach((_reply, answer) => answer.unpipe()),
+    /** The open watches end cleanly, as at their timeout. */
+    end: () => watches.forEach((reply) => reply.end()),
   };
 }
