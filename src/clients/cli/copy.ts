@@ -1,11 +1,12 @@
 import { chmod, lstat, mkdir, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path/posix";
+import { Readable } from "node:stream";
 import { errnoOf, hasCode, SpaceError } from "../../resources/errors.ts";
 import type { Files } from "../sdk/files.ts";
 import { invalidArchive, typeFlags } from "./archive/header.ts";
 import { pack } from "./archive/pack.ts";
 import { readEntries, type Entry } from "./archive/read.ts";
-import { unpack } from "./archive/unpack.ts";
+import { unpack, type Entries } from "./archive/unpack.ts";
 import { warn } from "./output.ts";
 
 const onSkip = (path: string) => warn(`Skipped ${path}, which is not a file, a folder or a link.`);
@@ -32,10 +33,11 @@ export function copyInto(files: Files, source: string, folder: string, name: str
 }
 
 export async function copyOut(files: Files, source: string, target: string, signal: AbortSignal): Promise<void> {
-  const { type, mode } = await files.stat(source, { signal });
+  const { type, mode, target: linkTarget = "" } = await files.stat(source, { signal });
   const existing = await stat(target).catch(() => undefined);
   const landing = landingPath(source, target, existing?.isDirectory() ?? false);
-  const entries = readEntries(await files.readArchive(source, { signal }));
+  // An archive of a link to a folder would hold that folder's contents.
+  const entries = type === "symlink" ? [linkTo(linkTarget)] : readEntries(await files.readArchive(source, { signal }));
   await mkdir(dirname(landing), { recursive: true });
 
   if (type !== "directory") {
@@ -68,8 +70,13 @@ async function isGuestFolder(files: Files, path: string, signal: AbortSignal): P
   }
 }
 
+function linkTo(linkTarget: string): Entry {
+  const contents = Readable.from([]);
+  return { name: "link", type: typeFlags.symlink, mode: 0o777, size: 0, modifiedSeconds: 0, linkTarget, contents };
+}
+
 /** One file was asked for, so the guest gets to write that one name and no sibling of it. */
-async function* onlyOne(entries: AsyncIterable<Entry>, name: string): AsyncGenerator<Entry> {
+async function* onlyOne(entries: Entries, name: string): AsyncGenerator<Entry> {
   let count = 0;
   for await (const entry of entries) {
     if (++count > 1 || entry.type === typeFlags.directory) throw invalidArchive("it holds more than the one file");

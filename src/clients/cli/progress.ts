@@ -60,7 +60,9 @@ export function stderrProgress(): Progress {
 export async function whileWaiting<T>(title: string, pending: Promise<T>): Promise<T> {
   if (!process.stderr.isTTY) return pending;
   let spinning: Promise<{ stop(): unknown }> | undefined;
-  const timer = setTimeout(() => (spinning = createSpinner(title).then((spinner) => spinner.start())), noticeableMs);
+  const timer = setTimeout(() => {
+    spinning = createSpinner(title).then((spinner) => spinner.start());
+  }, noticeableMs);
   try {
     return await pending;
   } finally {

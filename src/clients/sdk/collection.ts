@@ -37,6 +37,7 @@ export interface CreateOptions extends CallOptions {
   idempotencyKey?: string | undefined;
 }
 
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- They type what each kind accepts.
 export class Collection<Body, Patch, Reply> extends ReadonlyCollection<Reply> {
   create(body: Body, { wait, idempotencyKey, signal }: CreateOptions = {}): Promise<Reply> {
     const headers = idempotencyKey === undefined ? undefined : { "idempotency-key": idempotencyKey };

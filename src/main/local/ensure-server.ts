@@ -30,7 +30,7 @@ export async function ensureLocalServer(settings: Settings, progress: Progress):
   try {
     return (await attach(settings.home))?.greeting ?? (await startInBackground(settings));
   } finally {
-    await turn?.release();
+    await turn.release();
   }
 }
 

@@ -6,12 +6,14 @@ import { pathToBytes } from "../../../resources/file-name.ts";
 import { invalidArchive, typeFlags, type Header } from "./header.ts";
 import type { Entry } from "./read.ts";
 
+export type Entries = AsyncIterable<Entry> | Iterable<Entry>;
+
 /**
  * Writes a guest's entries into an existing folder, and nowhere else. That rests on three rules: a name holds no `..`,
  * every parent is a real folder that is never replaced, and nothing is opened in place, so no link is ever followed.
  * Owners and set-id bits are dropped, and `onSkip` is told of each pipe or device.
  */
-export async function unpack(entries: AsyncIterable<Entry>, root: string, onSkip: (name: string) => void) {
+export async function unpack(entries: Entries, root: string, onSkip: (name: string) => void) {
   const realFolders = new Set(["."]);
   const writtenFiles = new Set<string>();
   const folderHeaders = new Map<string, Header>();

@@ -70,7 +70,7 @@ function offsetOf(node: unknown, [step, ...rest]: Path): number | undefined {
   if (step === undefined) return undefined;
   const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
   const child = isSeq(node) ? node.items[Number(step)] : pair?.value;
-  return offsetOf(child, rest) ?? startOf(pair?.key ?? child) ?? startOf(node);
+  return offsetOf(child, rest) ?? startOf(pair?.key ?? child);
 }
 
 function startOf(node: unknown): number | undefined {

@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { mergePatchBetween } from "../../../src/clients/cli/manifests/merge-patch.ts";
+import { parseManifests } from "../../../src/clients/cli/manifests/parse.ts";
+
+const head = "apiVersion: space.dev/v1alpha1\nkind: Sandbox\nmetadata:\n  name: hello\n";
+const yaml = `${head}spec:\n  env: {GREETING: señor}\n`;
+const object = {
+  apiVersion: "space.dev/v1alpha1",
+  kind: "Sandbox",
+  metadata: { name: "hello" },
+  spec: { env: { GREETING: "señor" } },
+};
+
+const parse = (text: string | Buffer) => parseManifests(Buffer.from(text), "app.yaml").map(({ manifest }) => manifest);
+
+test.each<[string, string | Buffer]>([
+  ["plain YAML", yaml],
+  ["a byte order mark and CRLF", `\ufeff${yaml.replaceAll("\n", "\r\n")}`],
+  ["UTF-16", Buffer.from(`\ufeff${yaml}`, "utf16le")],
+  ["empty documents", `---\n# nothing\n---\n${yaml}---\n`],
+  ["a field with no value", `${yaml}  resources:\n`],
+  ["JSON indented with tabs", JSON.stringify(object, null, "\t")],
+  ["a JSON array", JSON.stringify([object])],
+  ["kubectl's List", JSON.stringify({ apiVersion: "v1", kind: "List", items: [object] })],
+])("%s gives the same manifest", (_, text) => {
+  expect(parse(text)).toEqual([
+    { ...object, spec: { ...object.spec, template: "base", captureOutput: false, ttlSeconds: 3600 } },
+  ]);
+});
+
+test("a manifest needs no spec", () => {
+  expect(parse(head)[0]?.spec).toMatchObject({ template: "base" });
+});
+
+test.each<[string | Buffer, string]>([
+  [`${yaml}  tll: 5\n`, "app.yaml:7: spec.tll: Unknown field"],
+  [`${yaml}---\n${head}spec:\n  resources:\n    memory: lots\n`, "app.yaml:14: spec.resources.memory: Use a quantity"],
+  [`${head}spec:\n  env:\n    PORT: 8080\n`, "app.yaml:7: spec.env.PORT: Must be text. Put it in quotes."],
+  [`${head}spec:\n  command:\n    - sleep\n    - 5\n`, "app.yaml:8: spec.command.1: Must be text"],
+  [head.replace("name: hello", "labels: {}"), "app.yaml:3: metadata.name: Missing"],
+  [head.replace("Sandbox", "Pod"), "app.yaml:2: kind: Expected a manifest whose kind is Sandbox or SandboxTemplate."],
+  [`${head}kind: Sandbox\n`, "app.yaml:5: Map keys must be unique"],
+  [Buffer.from(yaml, "latin1"), "app.yaml is not UTF-8 text"],
+])("a mistake is named with its file, line and field (%#)", (text, message) => {
+  expect(() => parse(text)).toThrow(message);
+});
+
+test("a merge patch holds only what differs, and null for what is dropped", () => {
+  const current = { env: { A: "1", B: "2" }, command: ["a", "b"], user: "root", warmPool: 1 };
+  const desired = { env: { A: "1", C: "3" }, command: ["a"], warmPool: 1 };
+  expect(mergePatchBetween(current, desired)).toEqual({ env: { B: null, C: "3" }, command: ["a"], user: null });
+  expect(mergePatchBetween(current, structuredClone(current))).toEqual({});
+});
