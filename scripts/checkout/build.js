@@ -58,9 +58,7 @@ export async function build(root) {
   const sources = describeSources(root);
   const esbuild = await import("esbuild");
   const results = await Promise.all(
-    bundles
-      .filter(({ entryPoints }) => Object.values(entryPoints).every((entry) => existsSync(join(root, entry))))
-      .map((options) => esbuild.build({ ...options, absWorkingDir: root, write: false, logLevel: "silent" })),
+    bundles.map((options) => esbuild.build({ ...options, absWorkingDir: root, write: false, logLevel: "silent" })),
   );
   const outputs = results.flatMap(({ outputFiles }) => outputFiles);
   const paths = outputs.map(({ path }) => path);

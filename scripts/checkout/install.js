@@ -5,6 +5,9 @@ import { join } from "node:path";
 /** npm's own record of what it installed, written only once every package is in place. */
 const stamp = "node_modules/.package-lock.json";
 
+/** The first three undo what an outer npm passes down in the environment, as in `npm install --global GIT_URL`. */
+const flags = ["--global=false", "--dry-run=false", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+
 function packagesIn(lockFile) {
   try {
     return JSON.parse(readFileSync(lockFile, "utf8")).packages;
@@ -28,7 +31,7 @@ export function install(root) {
   console.error(`Installing npm packages (npm ${command.join(" ")})`);
   const { status, error } = spawnSync(
     "npm",
-    [...command, "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"],
+    [...command, ...flags],
     // stdin and stdout belong to the user's command.
     { cwd: root, stdio: ["ignore", process.stderr, process.stderr] },
   );

@@ -62,8 +62,11 @@ export async function assertExists(localPath: string): Promise<void> {
 
 async function isGuestFolder(files: Files, path: string, signal: AbortSignal): Promise<boolean> {
   try {
-    // The dot makes a link to a folder count as one.
-    return (await files.stat(`${path}/.`, { signal })).type === "directory";
+    const { type } = await files.stat(path, { signal });
+    if (type !== "symlink") return type === "directory";
+    // Listing follows a link, which `stat` does not.
+    await files.list(path, { signal });
+    return true;
   } catch (error) {
     if (hasCode(error, "file_not_found", "not_a_directory")) return false;
     throw error;
