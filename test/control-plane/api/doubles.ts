@@ -1,31 +1,9 @@
 import { guestReplies, type Guest } from "../../../src/protocol/guest.ts";
-import type { Clock } from "../../../src/resources/clock.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../../src/resources/sandbox.ts";
 import { Mirror } from "../../../src/storage/store/mirror.ts";
 import type { ResourceStore } from "../../../src/storage/store/store.ts";
-
-/** Time stands still until a test fires the timers that are set. */
-export class FakeClock implements Clock {
-  private readonly timers = new Set<() => void>();
-
-  now = () => Date.now();
-
-  get pending(): number {
-    return this.timers.size;
-  }
-
-  after(_delayMs: number, action: () => void): () => void {
-    const timer = () => action();
-    this.timers.add(timer);
-    return () => this.timers.delete(timer);
-  }
-
-  fire(): void {
-    for (const timer of [...this.timers]) if (this.timers.delete(timer)) timer();
-  }
-}
 
 /** Writes what a node's agent would, and runs no VM. It has room for three sandboxes of 1Gi. */
 export class FakeNode {

@@ -11,7 +11,8 @@ import { apiKeyKind, type Scope } from "../../../src/resources/api-key.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
-import { FakeClock, FakeNode, stubGuest } from "./doubles.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
+import { FakeNode, stubGuest } from "./doubles.ts";
 
 interface Options {
   json?: unknown;
@@ -38,14 +39,15 @@ export async function startApi() {
   const common = { store, logger, metrics: new Registry(), defaultIsolation: "Emulated" as const };
   const controller = await startController({ ...common, clock: systemClock });
 
-  const clock = new FakeClock();
+  const clock = new ManualClock();
+  const passWait = () => clock.advance(clock.pendingMs[0] ?? 0);
   const guest = stubGuest();
   const readiness = { ready: true };
   const app = await buildApi({ ...common, clock, guests: () => guest, isReady: () => readiness.ready });
   const url = await app.listen({ host: "127.0.0.1", port: 0 });
   onTestFinished(async () => {
     const closed = app.close();
-    await expect.poll(() => (clock.fire(), app.server.listening), { interval: 5 }).toBe(false);
+    await expect.poll(() => (passWait(), app.server.listening), { interval: 5 }).toBe(false);
     await closed;
     running.abort();
     await controller.stop();
@@ -84,5 +86,5 @@ export async function startApi() {
   }
 
   const stored = async () => (await store.list(sandboxKind)).items;
-  return { app, url, store, node, guest, clock, log, readiness, operatorKey, send, call, addKey, stored };
+  return { app, url, store, node, guest, clock, passWait, log, readiness, operatorKey, send, call, addKey, stored };
 }

@@ -7,7 +7,7 @@ const create = "POST /v1/sandboxes";
 
 async function untilWaiting(api: TestApi, reason: string) {
   await expect.poll(async () => (await api.stored()).map(({ status }) => status.reason)).toContain(reason);
-  await expect.poll(() => api.clock.pending).toBeGreaterThan(0);
+  await expect.poll(() => api.clock.pendingMs).toHaveLength(1);
 }
 
 describe("create", () => {
@@ -23,7 +23,7 @@ describe("create", () => {
     expect(Date.parse(body.expiresAt) - Date.parse(body.createdAt)).toBe(3601_000);
     expect((await api.call(`GET ${headers.get("location")}`)).body).toEqual(body);
     expect((await api.stored())[0]?.metadata.finalizers).toEqual([vmFinalizer]);
-    expect(api.clock.pending).toBe(0);
+    expect(api.clock.pendingMs).toEqual([]);
   });
 
   test("with wait=false answers before the start, and calls into it say why they must wait", async () => {
@@ -73,7 +73,7 @@ describe("create", () => {
       const api = await startFullApi();
       const reply = api.call(create, { json });
       await untilWaiting(api, "NoCapacity");
-      api.clock.fire();
+      api.passWait();
       expect((await reply).body).toMatchObject({ status: 429, code: "no_capacity" });
       expect((await reply).headers.get("retry-after")).toMatch(/^\d+$/);
       expect(await api.stored()).toHaveLength(3);
@@ -94,7 +94,7 @@ describe("create", () => {
     const reply = api.call(create);
     for (let stage = 0; stage < 2; stage++) {
       await untilWaiting(api, "Scheduled");
-      api.clock.fire();
+      api.passWait();
     }
     expect((await reply).body).toMatchObject({ status: 504, code: "timeout" });
     expect(await api.stored()).toEqual([]);
@@ -176,7 +176,7 @@ describe("an idempotency key", () => {
     const [{ metadata }] = await api.stored();
     caller.abort();
     await expect(abandoned).rejects.toThrow();
-    await expect.poll(() => api.clock.pending).toBe(0);
+    await expect.poll(() => api.clock.pendingMs).toEqual([]);
 
     const retry = api.call(create, { headers });
     await api.node.move(metadata.name, { reason: "Started", message: "It runs." });
@@ -256,7 +256,7 @@ describe("delete", () => {
     await api.call(create, { json: { name: "box" } });
     const reply = api.call("DELETE /v1/sandboxes/box");
     await expect.poll(async () => (await api.call("GET /v1/sandboxes/box")).body.deletedAt).toBeDefined();
-    api.clock.fire();
+    api.passWait();
     expect((await reply).status).toBe(202);
     expect((await api.call("GET /v1/sandboxes/box/processes")).body.code).toBe("not_running");
     expect((await api.call("PATCH /v1/sandboxes/box", { json: { ttlSeconds: 0 } })).body.code).toBe("conflict");

@@ -79,11 +79,11 @@ describe("output", () => {
     const api = await startWithSandbox();
     const calls = stubSilentProcess(api);
     const reader = (await api.send(`GET ${box}/processes/sh/output`)).body!.getReader();
-    api.clock.fire();
+    api.passWait();
     expect(Buffer.from((await reader.read()).value).toString()).toBe(": keep-alive\n\n");
     await reader.cancel();
     await expect.poll(() => calls[0]?.signal.aborted).toBe(true);
-    await expect.poll(() => api.clock.pending).toBe(0);
+    await expect.poll(() => api.clock.pendingMs).toEqual([]);
   });
 });
 
@@ -182,7 +182,7 @@ describe("a terminal", () => {
     await expect.poll(() => calls).toHaveLength(1);
     socket.terminate();
     await expect.poll(() => calls[0]?.signal.aborted).toBe(true);
-    await expect.poll(() => api.clock.pending).toBe(0);
+    await expect.poll(() => api.clock.pendingMs).toEqual([]);
   });
 
   test("needs a key that can write", async () => {
