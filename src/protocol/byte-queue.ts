@@ -1,0 +1,57 @@
+/** Bytes that arrive in chunks and leave in other sizes, copied only where a read spans chunks. */
+export class ByteQueue {
+  private chunks: Buffer[] = [];
+  length = 0;
+
+  push(chunk: Buffer): void {
+    if (chunk.length === 0) return;
+    this.chunks.push(chunk);
+    this.length += chunk.length;
+  }
+
+  /** Up to `count` bytes from `offset`, which stay queued. */
+  peek(count: number, offset = 0): Buffer {
+    const parts: Buffer[] = [];
+    for (const chunk of this.chunks) {
+      if (count === 0) break;
+      if (offset < chunk.length) {
+        const part = chunk.subarray(offset, offset + count);
+        parts.push(part);
+        count -= part.length;
+      }
+      offset = Math.max(offset - chunk.length, 0);
+    }
+    return parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts);
+  }
+
+  drop(count: number): void {
+    this.length -= count;
+    let whole = 0;
+    for (const chunk of this.chunks) {
+      if (count < chunk.length) {
+        this.chunks[whole] = chunk.subarray(count);
+        break;
+      }
+      count -= chunk.length;
+      whole++;
+    }
+    this.chunks.splice(0, whole);
+  }
+
+  take(count: number): Buffer {
+    const bytes = this.peek(count);
+    this.drop(bytes.length);
+    return bytes;
+  }
+
+  /** Drops all that lies before the first `byte`, or everything if there is none. */
+  skipTo(byte: number): void {
+    let skipped = 0;
+    for (const chunk of this.chunks) {
+      const index = chunk[0] === byte ? 0 : chunk.indexOf(byte);
+      skipped += index < 0 ? chunk.length : index;
+      if (index >= 0) break;
+    }
+    if (skipped > 0) this.drop(skipped);
+  }
+}

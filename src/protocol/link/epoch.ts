@@ -1,0 +1,66 @@
+import type { Duplex } from "node:stream";
+import { SpaceError } from "../../resources/errors.ts";
+import { Channel, windowBytes } from "./channel.ts";
+import { FrameType, type Frame } from "./frames.ts";
+
+/** Of the link and of the calls that it carries. A paused guest keeps its daemon, so nodes speak every released one. */
+export const protocolVersion = 1;
+
+export interface Hello {
+  version: number;
+  epoch: string;
+  /** The guest echoes it bare before its welcome. The host discards whatever comes earlier. */
+  nonce: string;
+  /** For each channel. */
+  received: number[];
+}
+
+export interface Welcome {
+  version: number;
+  /** False if the guest did not know the epoch, and has begun it. */
+  resumed: boolean;
+  received: number[];
+}
+
+/** An honest peer cannot leave more than its windows unread. */
+const longestBacklog = 4 * windowBytes;
+
+/** One unbroken conversation between a host and a guest. A restore or a new node agent begins another. */
+export class Epoch {
+  /** Carries the calls that the host makes. */
+  readonly hostCalls = new Channel(0);
+  /** Carries the calls that the guest makes. */
+  readonly guestCalls = new Channel(1);
+  private readonly channels = [this.hostCalls, this.guestCalls];
+
+  constructor(readonly id: string) {}
+
+  get received(): number[] {
+    return this.channels.map(({ received }) => received);
+  }
+
+  attach(transport: Duplex, peerReceived: number[]): void {
+    const send = (frame: Buffer) => {
+      if (transport.writableLength > longestBacklog) transport.destroy();
+      else transport.write(frame);
+    };
+    this.channels.forEach((channel, index) => channel.attach(send, peerReceived[index] ?? 0));
+  }
+
+  detach(): void {
+    for (const channel of this.channels) channel.detach();
+  }
+
+  accept(frame: Frame): void {
+    const channel = this.channels[frame.channel];
+    if (frame.type !== FrameType.data || !channel) {
+      throw new SpaceError("guest_fault", "The other end of the link sent a frame of an unknown kind.");
+    }
+    channel.accept(frame);
+  }
+
+  close(): void {
+    this.detach();
+    for (const channel of this.channels) channel.destroy();
+  }
+}

@@ -1,0 +1,63 @@
+import { ByteQueue } from "../byte-queue.ts";
+
+// A frame is: start byte, type, channel, payload length (u16), acknowledged bytes (u48), payload, end byte.
+//
+// A serial port has no connections, so a guest may be halfway through a frame when the host starts afresh. The host
+// therefore leads with more zeros than a frame can hold. They complete any such frame, which then lacks its end byte
+// and is dropped, and the rest are skipped while looking for a start byte.
+
+const startByte = 0xa5;
+const endByte = 0x5a;
+const headerBytes = 11;
+
+export const longestPayload = 0xffff;
+export const padding = Buffer.alloc(headerBytes + longestPayload);
+
+export const FrameType = { hello: 1, welcome: 2, data: 3 } as const;
+
+export interface Frame {
+  type: number;
+  channel: number;
+  /** How much of this channel's other direction the sender has consumed. A data frame may be sent for this alone. */
+  acknowledged: number;
+  payload: Buffer;
+}
+
+export function encodeFrame({ type, channel, acknowledged, payload }: Frame): Buffer {
+  const frame = Buffer.allocUnsafe(headerBytes + payload.length + 1);
+  frame[0] = startByte;
+  frame[1] = type;
+  frame[2] = channel;
+  frame.writeUInt16BE(payload.length, 3);
+  frame.writeUIntBE(acknowledged, 5, 6);
+  frame.set(payload, headerBytes);
+  frame[frame.length - 1] = endByte;
+  return frame;
+}
+
+export function encodeGreeting(type: number, greeting: object): Buffer {
+  return encodeFrame({ type, channel: 0, acknowledged: 0, payload: Buffer.from(JSON.stringify(greeting)) });
+}
+
+export class FrameReader {
+  private readonly bytes = new ByteQueue();
+
+  /** The frames that `chunk` completes. */
+  read(chunk: Buffer): Frame[] {
+    const frames: Frame[] = [];
+    this.bytes.push(chunk);
+    for (this.bytes.skipTo(startByte); this.bytes.length > headerBytes; this.bytes.skipTo(startByte)) {
+      const length = headerBytes + this.bytes.peek(2, 3).readUInt16BE() + 1;
+      if (this.bytes.length < length) break;
+      const frame = this.bytes.take(length);
+      if (frame[length - 1] !== endByte) continue;
+      frames.push({
+        type: frame.readUInt8(1),
+        channel: frame.readUInt8(2),
+        acknowledged: frame.readUIntBE(5, 6),
+        payload: frame.subarray(headerBytes, -1),
+      });
+    }
+    return frames;
+  }
+}

@@ -1,0 +1,162 @@
+import type { ClientHttp2Session, ClientHttp2Stream } from "node:http2";
+import { z } from "zod";
+import { isErrorCode, SpaceError, toError, type ErrorCode } from "../../resources/errors.ts";
+import {
+  cancelMethod,
+  connectionWindowBytes,
+  encodeMessage,
+  endMessage,
+  MessageReader,
+  MessageType,
+  writeMessage,
+  type Message,
+} from "./messages.ts";
+import type { Call, Replies, Upload } from "./service.ts";
+
+export interface ClientOptions {
+  /** Whether the server is believed when it fails with this code. Any other failure becomes `guest_fault`. */
+  mayRaise(code: ErrorCode): boolean;
+  /** What calls fail with when the session has gone. */
+  whyLost(): Error;
+  /** How many calls may be open at once. Each can hold a window of unread bytes. */
+  mostCalls: number;
+}
+
+interface Schemas {
+  value: z.ZodType;
+  item?: z.ZodType;
+}
+
+const longestReplyBytes = 4 * 1024 * 1024;
+const longestChunkBytes = 256 * 1024;
+const Failure = z.object({ code: z.string(), message: z.string() });
+const callOver = new SpaceError("cancelled", "The call is over.");
+
+/** A service whose methods run at the other end of a session. Whatever comes back is bounded and validated. */
+export function connectService<Service>(
+  session: ClientHttp2Session,
+  replies: Replies<Service>,
+  options: ClientOptions,
+): Service {
+  let openCalls = 0;
+  session.on("error", () => undefined).on("connect", () => session.setLocalWindowSize(connectionWindowBytes));
+
+  const invoke = async (method: string, schemas: Schemas, params: object, call: Call | Upload) => {
+    call.signal.throwIfAborted();
+    if (session.destroyed || session.closed) throw options.whyLost();
+    if (openCalls >= options.mostCalls) {
+      throw new SpaceError("guest_exhausted", `${openCalls} calls are open already. Close some, then try again.`);
+    }
+    const stream = request(session, method);
+    openCalls++;
+    stream.on("close", () => openCalls--);
+    return new ClientCall(session, stream, call.signal, options).run(
+      params,
+      "body" in call ? call.body : undefined,
+      schemas,
+    );
+  };
+
+  const methods = Object.entries<Schemas>(replies).map(([method, schemas]) => [
+    method,
+    (params: object, call: Call) => invoke(method, schemas, params, call),
+  ]);
+  // `Replies` ties each schema to its method's type, which `fromEntries` cannot carry over.
+  return Object.fromEntries(methods) as Service;
+}
+
+function request(session: ClientHttp2Session, method: string): ClientHttp2Stream {
+  return session.request({ ":method": "POST", ":path": `/${method}` }).on("error", () => undefined);
+}
+
+class ClientCall {
+  private readonly reader: MessageReader;
+  private over: Error | undefined;
+  private readonly onAbort = () => this.cancel(toError(this.signal.reason));
+
+  constructor(
+    private readonly session: ClientHttp2Session,
+    private readonly stream: ClientHttp2Stream,
+    private readonly signal: AbortSignal,
+    private readonly options: ClientOptions,
+  ) {
+    this.reader = new MessageReader(stream, longestReplyBytes);
+    signal.addEventListener("abort", this.onAbort);
+  }
+
+  async run(params: object, body: Upload["body"] | undefined, { value, item }: Schemas): Promise<unknown> {
+    const opening = encodeMessage(MessageType.value, params);
+    if (body) this.upload(opening, body).catch((error: unknown) => this.cancel(toError(error)));
+    else this.stream.end(opening);
+
+    const head = this.validate(value, await this.next(), MessageType.value);
+    if (item) return { head, items: this.items(item) };
+    this.finish(callOver);
+    return head;
+  }
+
+  private async upload(opening: Buffer, body: Upload["body"]): Promise<void> {
+    await writeMessage(this.stream, opening);
+    for await (const chunk of body) {
+      for (let at = 0; at < chunk.length; at += longestChunkBytes) {
+        const message = encodeMessage(MessageType.item, { data: chunk.subarray(at, at + longestChunkBytes) });
+        if (!(await writeMessage(this.stream, message))) return;
+      }
+    }
+    if (!this.stream.writableEnded) this.stream.end(endMessage);
+  }
+
+  private async *items(schema: z.ZodType): AsyncGenerator {
+    try {
+      for (let message = await this.next(); message.type !== MessageType.end; message = await this.next()) {
+        yield this.validate(schema, message, MessageType.item);
+      }
+      this.finish(callOver);
+    } finally {
+      this.cancel(callOver);
+    }
+  }
+
+  private async next(): Promise<Message> {
+    const message = await this.reader.next().catch((cause: unknown) => {
+      throw this.over ?? this.fault(cause);
+    });
+    if (!message) throw this.finish(this.options.whyLost());
+    if (message.type !== MessageType.error) return message;
+
+    const failure = this.validate(Failure, message, MessageType.error);
+    const code = isErrorCode(failure.code) && this.options.mayRaise(failure.code) ? failure.code : "guest_fault";
+    throw this.finish(new SpaceError(code, failure.message.slice(0, 8192)));
+  }
+
+  private validate<T>(schema: z.ZodType<T>, message: Message, expectedType: number): T {
+    const parsed = schema.safeParse(message.body);
+    if (parsed.success && message.type === expectedType) return parsed.data;
+    throw this.fault(parsed.error);
+  }
+
+  private fault(cause: unknown): Error {
+    const error = new SpaceError("guest_fault", "The sandbox sent a malformed reply. Replace it.", { cause });
+    this.cancel(error);
+    return error;
+  }
+
+  /** Ends a call that the server may still be working on. */
+  private cancel(reason: Error): void {
+    if (this.over) return;
+    if (!this.stream.closed && !this.session.destroyed && !this.session.closed) {
+      request(this.session, cancelMethod)
+        .resume()
+        .end(encodeMessage(MessageType.value, { stream: this.stream.id }));
+    }
+    this.finish(reason);
+  }
+
+  private finish(reason: Error): Error {
+    this.over ??= reason;
+    this.signal.removeEventListener("abort", this.onAbort);
+    this.reader.abandon(reason);
+    if (!this.stream.writableEnded) this.stream.end();
+    return reason;
+  }
+}

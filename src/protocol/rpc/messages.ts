@@ -1,0 +1,114 @@
+import type { Http2Stream } from "node:http2";
+import { SpaceError } from "../../resources/errors.ts";
+import { ByteQueue } from "../byte-queue.ts";
+
+// Each call is one HTTP/2 stream, and each direction of it is a run of messages: a value, any items, then an end or an
+// error. The explicit end matters, because a stream that was cut can look like one that finished.
+//
+// A message is: type, JSON length (u32), data length plus one (u32; 0 for no data), JSON, data.
+
+export const MessageType = { value: 1, item: 2, end: 3, error: 4 } as const;
+
+export interface Message {
+  type: number;
+  body: unknown;
+}
+
+/** Asks the server to reset a stream. A client that resets about a thousand itself is taken for an attacker. */
+export const cancelMethod = "cancel";
+
+export const sessionOptions = {
+  settings: { initialWindowSize: 1024 * 1024, maxFrameSize: 64 * 1024, enablePush: false },
+  // In megabytes. The default refuses new streams after one large write.
+  maxSessionMemory: 256,
+};
+export const connectionWindowBytes = 16 * 1024 * 1024;
+
+const headerBytes = 9;
+
+export function encodeMessage(type: number, body: object = {}): Buffer {
+  const data = "data" in body && body.data instanceof Uint8Array ? body.data : undefined;
+  const json = Buffer.from(JSON.stringify(data ? { ...body, data: undefined } : body));
+  const header = Buffer.allocUnsafe(headerBytes);
+  header[0] = type;
+  header.writeUInt32BE(json.length, 1);
+  header.writeUInt32BE(data ? data.length + 1 : 0, 5);
+  return Buffer.concat(data ? [header, json, data] : [header, json]);
+}
+
+export const endMessage = encodeMessage(MessageType.end);
+
+/** Waits for room on the stream. False if the stream has closed, and writing should stop. */
+export async function writeMessage(stream: Http2Stream, message: Buffer): Promise<boolean> {
+  const isOpen = () => !stream.destroyed && !stream.closed && !stream.writableEnded;
+  if (isOpen() && !stream.write(message)) {
+    await new Promise<void>((resolve) => {
+      const done = () => {
+        stream.off("drain", done).off("close", done).off("aborted", done);
+        resolve();
+      };
+      stream.on("drain", done).on("close", done).on("aborted", done);
+    });
+  }
+  return isOpen();
+}
+
+/** Pulls messages from a stream, one at a time, so that a slow consumer holds the sender back. */
+export class MessageReader {
+  private readonly bytes = new ByteQueue();
+  private wake: (() => void) | undefined;
+  private failure: Error | undefined;
+  private ended = false;
+
+  constructor(
+    private readonly stream: Http2Stream,
+    private readonly longestBytes: number,
+  ) {
+    const end = () => {
+      this.ended = true;
+      this.wake?.();
+    };
+    stream.on("end", end).on("close", end).on("error", end);
+    stream.on("data", (chunk: Buffer) => {
+      if (this.failure) return;
+      this.bytes.push(chunk);
+      if (this.wake) this.wake();
+      else stream.pause();
+    });
+  }
+
+  /** Undefined if the stream ended first. Throws if a message is malformed or too long. */
+  async next(): Promise<Message | undefined> {
+    for (;;) {
+      if (this.failure) throw this.failure;
+      const message = this.parse();
+      if (message || this.ended) return message;
+      this.stream.resume();
+      await new Promise<void>((resolve) => (this.wake = resolve));
+      this.wake = undefined;
+    }
+  }
+
+  /** Discards the rest of the stream. From now on `next` throws `reason`. */
+  abandon(reason: Error): void {
+    this.failure ??= reason;
+    this.stream.resume();
+    this.wake?.();
+  }
+
+  private parse(): Message | undefined {
+    if (this.bytes.length < headerBytes) return undefined;
+    const header = this.bytes.peek(headerBytes);
+    const jsonBytes = header.readUInt32BE(1);
+    const dataField = header.readUInt32BE(5);
+    const length = jsonBytes + Math.max(dataField - 1, 0);
+    if (length > this.longestBytes) {
+      throw new SpaceError("too_large", `A message of ${length} bytes is over the limit of ${this.longestBytes}.`);
+    }
+    if (this.bytes.length < headerBytes + length) return undefined;
+    this.bytes.drop(headerBytes);
+    const json: unknown = JSON.parse(this.bytes.take(jsonBytes).toString());
+    const body = dataField > 0 && typeof json === "object" ? { ...json, data: this.bytes.take(dataField - 1) } : json;
+    return { type: header.readUInt8(0), body };
+  }
+}
