@@ -1,0 +1,52 @@
+import { readFileSync, statSync } from "node:fs";
+import { SpaceError } from "../resources/errors.ts";
+
+export interface Account {
+  name: string;
+  uid: number;
+  gid: number;
+  groups: number[];
+  home: string;
+}
+
+/** The rows of a file such as /etc/passwd, read again only when it has changed. An image may lack it. */
+function table(path: string): () => string[][] {
+  let version: string | undefined;
+  let rows: string[][] = [];
+  return () => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    const current = stats && `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    if (current !== version) {
+      const lines = stats?.isFile() ? readFileSync(path, "utf8").split("\n") : [];
+      rows = lines.map((line) => line.split(":"));
+      version = current;
+    }
+    return rows;
+  };
+}
+
+const users = table("/etc/passwd");
+const groups = table("/etc/group");
+
+/** Resolves `user` or `user:group` as an image's USER does. A number need not be listed. */
+export function findAccount(spec: string): Account {
+  const [user = "", group] = spec.split(":");
+  const row = find(users(), user === "root" ? "0" : user, "user");
+  const name = row?.[0] ?? user;
+  const uid = Number(row?.[2] ?? (user === "root" ? 0 : user));
+  const home = row?.[5] ?? "/";
+  if (group !== undefined) {
+    const gid = Number(find(groups(), group, "group")?.[2] ?? group);
+    return { name, uid, gid, groups: [gid], home };
+  }
+  const gid = Number(row?.[3] ?? 0);
+  const memberships = groups().filter((each) => each[3]?.split(",").includes(name));
+  return { name, uid, gid, groups: [...new Set([gid, ...memberships.map((each) => Number(each[2]))])], home };
+}
+
+function find(rows: string[][], key: string, kind: "user" | "group"): string[] | undefined {
+  const isNumber = /^\d{1,9}$/.test(key);
+  const row = rows.find((each) => each[isNumber ? 2 : 0] === key);
+  if (row || isNumber) return row;
+  throw new SpaceError("unknown_user", `The sandbox has no ${kind} "${key}". Name one that it has, or give a number.`);
+}

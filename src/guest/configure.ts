@@ -1,0 +1,32 @@
+import { writeFileSync } from "node:fs";
+import type { Daemon } from "../protocol/guest.ts";
+import { hasCode } from "../resources/errors.ts";
+import { findAccount, type Account } from "./accounts.ts";
+import type { Defaults } from "./defaults.ts";
+import { makeDirectories } from "./files/entries.ts";
+import { native } from "./native.ts";
+
+/** Turns a clone, which has its template's time and random state, into a machine of its own. */
+export function configure(defaults: Defaults, { nowMs, data, ...identity }: Parameters<Daemon["configure"]>[0]): void {
+  native.setClock(nowMs);
+  native.reseed(data);
+
+  const { hostname, user, workdir } = identity;
+  if (hostname !== defaults.identity.hostname) {
+    native.setHostname(Buffer.from(hostname));
+    writeFileSync("/etc/hostname", `${hostname}\n`);
+    writeFileSync("/etc/hosts", `127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ${hostname}\n`);
+  }
+  if (workdir) makeDirectories(workdir, ownerOrRoot(user));
+  defaults.identity = identity;
+}
+
+/** The user may be one that a command has yet to add. */
+function ownerOrRoot(user: string): Account {
+  try {
+    return findAccount(user);
+  } catch (error) {
+    if (hasCode(error, "unknown_user")) return findAccount("root");
+    throw error;
+  }
+}

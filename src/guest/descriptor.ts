@@ -1,0 +1,85 @@
+import { native, type Poller } from "./native.ts";
+
+const readable = 1;
+const writable = 2;
+
+export interface Reader {
+  onData(data: Buffer): void;
+  onEnd(): void;
+}
+
+/** A pipe, terminal, socket or serial port. It reads only between `resume` and `pause`, and closes itself at its end. */
+export class Descriptor {
+  private poller: Poller | undefined;
+  private reading = false;
+  private onWritable: (() => void) | undefined;
+
+  constructor(
+    readonly fd: number,
+    private readonly reader?: Reader,
+  ) {
+    this.poller = native.pollOpen(fd, (events) => {
+      if (events & writable) this.onWritable?.();
+      if (events & readable && this.reading) this.readOnce();
+    });
+  }
+
+  get closed(): boolean {
+    return !this.poller;
+  }
+
+  resume(): void {
+    if (this.reading) return;
+    this.reading = true;
+    this.listen();
+  }
+
+  pause(): void {
+    this.reading = false;
+    this.listen();
+  }
+
+  /** Hands the reader what is there now, even while paused. Returns how many bytes that was. */
+  readOnce(): number {
+    const data = this.poller && native.read(this.fd);
+    if (data) this.reader?.onData(data);
+    else if (data === null) this.close();
+    return data?.length ?? 0;
+  }
+
+  /** Settles when all is written, and fails if the descriptor closes or `signal` aborts first. One at a time. */
+  async write(bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+    for (let rest = bytes; ; await this.untilWritable(signal)) {
+      signal?.throwIfAborted();
+      if (this.closed) throw new Error("The descriptor is closed.");
+      rest = rest.subarray(native.write(this.fd, rest));
+      if (rest.length === 0) return;
+    }
+  }
+
+  close(): void {
+    if (!this.poller) return;
+    native.pollClose(this.poller);
+    this.poller = undefined;
+    this.onWritable?.();
+    this.reader?.onEnd();
+  }
+
+  private untilWritable(signal: AbortSignal | undefined): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = () => {
+        signal?.removeEventListener("abort", wake);
+        this.onWritable = undefined;
+        this.listen();
+        resolve();
+      };
+      signal?.addEventListener("abort", wake);
+      this.onWritable = wake;
+      this.listen();
+    });
+  }
+
+  private listen(): void {
+    if (this.poller) native.pollSet(this.poller, (this.reading ? readable : 0) | (this.onWritable ? writable : 0));
+  }
+}

@@ -1,0 +1,28 @@
+import { totalmem } from "node:os";
+import { serveDaemon } from "../protocol/daemon-server.ts";
+import { configure } from "./configure.ts";
+import { Defaults } from "./defaults.ts";
+import { fileService } from "./files/service.ts";
+import { Cgroups } from "./processes/cgroups.ts";
+import { processService } from "./processes/service.ts";
+import { Spawner } from "./processes/spawner.ts";
+import { listenOnSerialPort } from "./transports.ts";
+
+// If this process ends, the VM ends, and all work in it. One failed call is not worth that.
+process.on("uncaughtException", (error) => console.error("space-daemon:", error));
+for (const signal of ["SIGINT", "SIGTERM", "SIGUSR1"]) process.on(signal, () => undefined);
+process.title = "space-daemon";
+
+const defaults = new Defaults();
+const spawner = new Spawner(new Cgroups(totalmem()));
+
+const link = serveDaemon({
+  ...processService(spawner, defaults, totalmem()),
+  ...fileService(spawner, defaults),
+  ping: () => Promise.resolve({}),
+  configure(params) {
+    configure(defaults, params);
+    return Promise.resolve({});
+  },
+});
+listenOnSerialPort((transport) => link.accept(transport));

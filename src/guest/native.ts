@@ -1,0 +1,52 @@
+import { createRequire } from "node:module";
+import { pathToBytes } from "../resources/file-name.ts";
+
+/** Where init mounts the read-only tools drive. */
+export const toolsDirectory = "/.space";
+
+/** Each Buffer holds NUL-terminated strings. */
+interface Launch {
+  argv: Buffer;
+  envp: Buffer;
+  searchPath: Buffer;
+  cwd: Buffer;
+  uid: number;
+  gid: number;
+  groups: Uint32Array;
+  /** An open `cgroup.procs`, which the child joins before it runs anything. */
+  cgroupProcs: number;
+  /** Both 0 for pipes. */
+  cols: number;
+  rows: number;
+}
+
+export type Poller = { readonly brand: unique symbol };
+
+/** The addon in native/. A failure throws an Error whose `code` is the errno and whose message is the step. */
+interface Native {
+  /** Starts a session leader. On a terminal `stderr` is -1. A program that cannot be run exits with 126 or 127. */
+  spawn(launch: Launch): [pid: number, stdin: number, stdout: number, stderr: number];
+  /** Collects any one child that has ended. `signal` is 0 if it exited by itself. */
+  reap(): [pid: number, exitCode: number, signal: number] | undefined;
+  resizeTerminal(fd: number, cols: number, rows: number): void;
+  /** Takes ownership of `fd`. Events are a mask: 1 for readable, 2 for writable. */
+  pollOpen(fd: number, onReady: (events: number) => void): Poller;
+  pollSet(poller: Poller, events: number): void;
+  /** Closes the descriptor too. The poller must not be used again. */
+  pollClose(poller: Poller): void;
+  /** Undefined if there is nothing yet, and null if there never will be. */
+  read(fd: number): Buffer | undefined | null;
+  /** How many bytes fitted. */
+  write(fd: number, bytes: Uint8Array): number;
+  setClock(epochMs: number): void;
+  setHostname(name: Buffer): void;
+  reseed(entropy: Buffer): void;
+  inotifyOpen(): number;
+  inotifyAdd(fd: number, path: Buffer, mask: number): number;
+}
+
+export const native = createRequire(`${toolsDirectory}/`)("./native.node") as Native;
+
+export function cStrings(...strings: string[]): Buffer {
+  return pathToBytes(`${strings.join("\0")}\0`);
+}

@@ -1,0 +1,68 @@
+#include "addon.h"
+
+#include <fcntl.h>
+#include <linux/random.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+static FUNCTION(set_clock) {
+  ARGUMENTS(1);
+  int64_t ms = to_integer(env, args[0]);
+  struct timespec now = {.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000};
+  return clock_settime(CLOCK_REALTIME, &now) ? fail(env, "clock_settime") : NULL;
+}
+
+static FUNCTION(set_hostname) {
+  ARGUMENTS(1);
+  size_t length;
+  const char *name = to_bytes(env, args[0], &length);
+  return sethostname(name, length) ? fail(env, "sethostname") : NULL;
+}
+
+static FUNCTION(reseed) {
+  ARGUMENTS(1);
+  size_t length;
+  const char *seed = to_bytes(env, args[0], &length);
+  struct rand_pool_info *pool = alloca(sizeof *pool + length);
+  pool->entropy_count = length * 8;
+  pool->buf_size = length;
+  memcpy(pool->buf, seed, length);
+
+  int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+  // Adding entropy alone changes no output until the kernel's next reseed, up to a minute later.
+  if (fd < 0 || ioctl(fd, RNDADDENTROPY, pool) || ioctl(fd, RNDRESEEDCRNG)) fail(env, "reseed");
+  if (fd >= 0) close(fd);
+  return NULL;
+}
+
+static FUNCTION(inotify_open) {
+  int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+  return fd < 0 ? fail(env, "inotify_init") : from_integer(env, fd);
+}
+
+static FUNCTION(inotify_add) {
+  ARGUMENTS(3);
+  int watch = inotify_add_watch(to_integer(env, args[0]), to_bytes(env, args[1], NULL), to_integer(env, args[2]));
+  return watch < 0 ? fail(env, "inotify_add_watch") : from_integer(env, watch);
+}
+
+NAPI_MODULE_INIT() {
+  const napi_property_descriptor functions[] = {
+      {"spawn", .method = spawn_process},
+      {"reap", .method = reap},
+      {"resizeTerminal", .method = resize_terminal},
+      {"pollOpen", .method = poll_open},
+      {"pollSet", .method = poll_set},
+      {"pollClose", .method = poll_close},
+      {"read", .method = read_available},
+      {"write", .method = write_available},
+      {"setClock", .method = set_clock},
+      {"setHostname", .method = set_hostname},
+      {"reseed", .method = reseed},
+      {"inotifyOpen", .method = inotify_open},
+      {"inotifyAdd", .method = inotify_add},
+  };
+  napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
+  return exports;
+}
