@@ -1,0 +1,62 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { SpaceError } from "../../resources/errors.ts";
+import type { Progress } from "../../resources/progress.ts";
+import { findProgram, isRoot } from "./programs.ts";
+import { run } from "./run.ts";
+
+/** Debian packages, each with a program or a file that shows it is installed. */
+export type Packages = Record<string, string>;
+
+export function missingPackages(packages: Packages): string[] {
+  const isPresent = (proof: string) => (proof.startsWith("/") ? existsSync(proof) : findProgram(proof) !== undefined);
+  return Object.entries(packages).flatMap(([name, proof]) => (isPresent(proof) ? [] : [name]));
+}
+
+export function installCommand(names: string[]): string {
+  return `sudo apt-get install --no-install-recommends ${names.join(" ")}`;
+}
+
+/** Installs those that are missing, after naming them. */
+export async function installPackages(packages: Packages, progress: Progress): Promise<void> {
+  const missing = missingPackages(packages);
+  // An install that was interrupted leaves files in place that do not work yet.
+  const unfinished = missing.length > 0 ? [] : await unconfigured(Object.keys(packages));
+  const names = [...missing, ...unfinished];
+  if (names.length === 0) return;
+  if (!findProgram("apt-get")) {
+    throw new SpaceError("setup_failed", `Install what Debian calls ${names.join(", ")}. This machine has no apt.`);
+  }
+  progress.say(`Installing with apt${isRoot() ? "" : ", through sudo"}: ${names.join(" ")}`);
+  if (!isRoot()) await obtainSudo(names);
+
+  const script = `
+    export DEBIAN_FRONTEND=noninteractive
+    dpkg --configure -a
+    apt-get update
+    apt-get install --yes --fix-broken --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"`;
+  const command = ["-c", script, "sh", ...names];
+  await progress.step("Installing system packages", (onLine) =>
+    isRoot() ? run("sh", command, { onLine }) : run("sudo", ["--non-interactive", "sh", ...command], { onLine }),
+  );
+}
+
+async function unconfigured(names: string[]): Promise<string[]> {
+  if (!findProgram("dpkg-query")) return [];
+  const listing = await run("dpkg-query", ["--show", "--showformat=${Package} ${db:Status-Status}\n"]);
+  const broken = listing.toString().match(/^\S+(?= (unpacked|half-\w+)$)/gm) ?? [];
+  return names.filter((name) => broken.some((each) => each === name));
+}
+
+/** Lets sudo ask for its password now, while no progress display is using the terminal. */
+async function obtainSudo(names: string[]): Promise<void> {
+  const sudo = findProgram("sudo");
+  const child = sudo === undefined ? undefined : spawn(sudo, ["true"], { stdio: ["ignore", "ignore", "inherit"] });
+  if (child) await once(child, "exit");
+  if (child?.exitCode === 0) return;
+  throw new SpaceError(
+    "setup_failed",
+    `This user cannot use sudo. Have an administrator run: ${installCommand(names)}`,
+  );
+}

@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Progress } from "../../resources/progress.ts";
+import { lockFile } from "../../storage/file-lock.ts";
+import { run } from "../host/run.ts";
+
+export interface Recipe {
+  name: string;
+  /** What a person sees while it builds. */
+  title: string;
+  /** All that decides the result. A change to any of it makes a new artifact. */
+  inputs: unknown[];
+  /** Fills an empty directory. */
+  build(directory: string, detail: (line: string) => void): Promise<void>;
+}
+
+/** Rises when the cache's layout changes, so that releases which share a cache stay out of each other's way. */
+const cacheFormat = "v1";
+
+/** Directories that are built once and never change. Several processes may share them, and may die at any point. */
+export class Artifacts {
+  private readonly root: string;
+
+  constructor(
+    cache: string,
+    private readonly progress: Progress,
+  ) {
+    this.root = join(cache, cacheFormat);
+  }
+
+  /** Where the recipe's result is, or would be. */
+  locate({ name, inputs }: Pick<Recipe, "name" | "inputs">): string {
+    const hash = createHash("sha256");
+    for (const input of inputs) hash.update(Buffer.isBuffer(input) ? input : JSON.stringify(input)).update("\0");
+    return join(this.root, `${name}-${hash.digest("hex").slice(0, 16)}`);
+  }
+
+  has(recipe: Recipe): boolean {
+    return existsSync(this.locate(recipe));
+  }
+
+  /** The directory of the recipe's result, built first if need be. */
+  async obtain(recipe: Recipe): Promise<string> {
+    const directory = this.locate(recipe);
+    if (existsSync(directory)) return directory;
+    await mkdir(this.root, { recursive: true });
+    await this.progress.step(recipe.title, async (detail) => {
+      const lock = await lockFile(`${directory}.lock`, { wait: true });
+      const partial = `${directory}.partial`;
+      try {
+        if (existsSync(directory)) return;
+        await rm(partial, { recursive: true, force: true });
+        await mkdir(partial);
+        await recipe.build(partial, detail);
+        // VMMs run under ids of their own, and must read these whatever the umask was.
+        await run("chmod", ["-R", "u=rwX,go=rX", partial]);
+        await rename(partial, directory);
+      } finally {
+        await rm(partial, { recursive: true, force: true }).finally(() => lock.release());
+      }
+    });
+    return directory;
+  }
+}

@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import { run } from "../host/run.ts";
+import type { Recipe } from "./artifacts.ts";
+import { bootstrap, suite } from "./debian.ts";
+
+const packages = [
+  ...["bash", "ca-certificates", "curl", "git", "less", "netbase", "procps", "sudo", "unzip", "xz-utils"],
+  ...["python3", "python3-pip", "python3-venv", "python-is-python3", "nodejs", "npm"],
+];
+
+const customisation = [
+  'chroot "$1" useradd --create-home --uid 1000 --shell /bin/bash user',
+  'echo "user ALL=(ALL:ALL) NOPASSWD: ALL" > "$1/etc/sudoers.d/user"',
+  // The whole machine is disposable, so `pip install` need not insist on a virtual environment.
+  'rm "$1"/usr/lib/python3*/EXTERNALLY-MANAGED',
+  // mmdebstrap copies these in from the host.
+  ': > "$1/etc/resolv.conf"; : > "$1/etc/hostname"',
+];
+
+const flags = [
+  "--variant=apt",
+  `--include=${packages.join(",")}`,
+  "--dpkgopt=force-unsafe-io",
+  ...["man", "info", "locale", "doc"].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
+  "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+  "--dpkgopt=path-include=/usr/share/man/man[1-9]",
+  ...customisation.map((script) => `--customize-hook=${script}`),
+];
+
+/** fakeroot remembers owners and modes between the two steps, so neither needs real root. */
+const tarToErofs = `
+  trap 'chmod -R u+rwX root; rm -rf root root.tar' EXIT
+  mkdir root && tar -xf root.tar -C root --numeric-owner --exclude='./dev/*' && mkfs.erofs --quiet -x-1 root.erofs root`;
+
+/** `root.erofs`: the file system of the built-in `base` template. */
+export function baseImageRecipe(mirror: string | undefined): Recipe {
+  return {
+    name: "base",
+    title: "Building the base image (Debian with Python, Node and git)",
+    inputs: [suite, flags, process.arch],
+    async build(directory, detail) {
+      await bootstrap(join(directory, "root.tar"), flags, mirror, detail);
+      detail("Packing the file system");
+      await run("fakeroot", ["sh", "-c", tarToErofs], { cwd: directory });
+    },
+  };
+}

@@ -1,0 +1,10 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** The contents of a folder's C files, as inputs to a recipe. */
+export function cSourcesIn(folder: string): Buffer[] {
+  const names = readdirSync(folder).filter((name) => /\.[ch]$/.test(name));
+  return names.sort().map((name) => readFileSync(join(folder, name)));
+}
+
+export const compilerFlags = ["-O2", "-Wall", "-s"];

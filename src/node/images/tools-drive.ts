@@ -1,0 +1,41 @@
+import { copyFile, mkdir, readFile, rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import nodeApi from "node-api-headers";
+import { run } from "../host/run.ts";
+import type { Recipe } from "./artifacts.ts";
+import { compilerFlags, cSourcesIn } from "./sources.ts";
+
+const programs = { node: process.execPath, tar: "/bin/tar", mv: "/bin/mv" };
+
+/** `tools.erofs`: space-daemon with its own Node, loader and libraries, so that it needs nothing from the image. */
+export async function toolsDriveRecipe(packageRoot: string): Promise<Recipe> {
+  const nativeSources = join(packageRoot, "src/guest/native");
+  const daemon = join(packageRoot, "dist/daemon.cjs");
+  return {
+    name: "tools",
+    title: "Packing the guest's daemon",
+    inputs: [await readFile(daemon), ...cSourcesIn(nativeSources), process.version, process.arch],
+    async build(directory) {
+      const root = join(directory, "root");
+      await mkdir(join(root, "bin"), { recursive: true });
+      await mkdir(join(root, "lib"));
+      await copyFile(daemon, join(root, "daemon.cjs"));
+      const addon = ["-shared", "-fPIC", `-I${nodeApi.include_dir}`, "-o", join(root, "native.node")];
+      await run("gcc", [...compilerFlags, ...addon, "addon.c", "descriptor.c", "spawn.c"], { cwd: nativeSources });
+      for (const [name, path] of Object.entries(programs)) {
+        await copyFile(path, join(root, "bin", name));
+        for (const library of await librariesOf(path)) {
+          await copyFile(library, join(root, "lib", basename(library).replace(/^ld-linux.*/, "ld.so")));
+        }
+      }
+      await run("chmod", ["-R", "u=rwX,go=rX", root]);
+      await run("mkfs.erofs", ["--quiet", "-x-1", "--all-root", "tools.erofs", "root"], { cwd: directory });
+      await rm(root, { recursive: true });
+    },
+  };
+}
+
+/** The shared libraries that a program loads, its loader among them. */
+export async function librariesOf(program: string): Promise<string[]> {
+  return (await run("ldd", [program])).toString().match(/\/.+(?= \(0x)/g) ?? [];
+}
