@@ -1,0 +1,46 @@
+import { lstatSync, readlinkSync, statSync } from "node:fs";
+import { findProgram } from "../../host/programs.ts";
+
+export interface Jail {
+  /** Host paths by the names that they have under /vm. Nothing else of the host is there but its programs. */
+  readOnly: Record<string, string>;
+  writable: Record<string, string>;
+  uid: number | undefined;
+  withKvm: boolean;
+  preload?: string;
+}
+
+export const bubblewrap = () => findProgram("bwrap") ?? "bwrap";
+
+/** The arguments with which bubblewrap runs `command` in namespaces of its own, with no network and no privileges. */
+export function jailArguments({ readOnly, writable, uid, withKvm, preload }: Jail, command: string[]): string[] {
+  const devices = ["/dev/null", "/dev/urandom", ...(withKvm ? ["/dev/kvm"] : [])];
+  return [
+    ...["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"],
+    ...(uid === undefined ? ["--unshare-user"] : []),
+    ...["--die-with-parent", "--ro-bind", "/usr", "/usr", "--dir", "/dev", "--dir", "/vm"],
+    ...["/bin", "/lib", "/lib64"].flatMap(asOnHost),
+    ...devices.flatMap((device) => ["--dev-bind", device, device]),
+    ...Object.entries(readOnly).flatMap(([name, path]) => ["--ro-bind", path, `/vm/${name}`]),
+    ...Object.entries(writable).flatMap(([name, path]) => ["--bind", path, `/vm/${name}`]),
+    ...["--remount-ro", "/", "--chdir", "/vm"],
+    ...(preload ? ["--setenv", "LD_PRELOAD", `/vm/${preload}`] : []),
+    ...(uid === undefined ? [] : becomeUser(uid, withKvm)),
+    ...command,
+  ];
+}
+
+/** Root's bubblewrap would leave the VMM root. It drops to its own id last, once root has made the mounts. */
+function becomeUser(uid: number, withKvm: boolean): string[] {
+  const kvmGroup = withKvm ? statSync("/dev/kvm").gid : 0;
+  return [
+    ...["/usr/bin/setpriv", `--reuid=${uid}`, `--regid=${uid}`, kvmGroup ? `--groups=${kvmGroup}` : "--clear-groups"],
+    ...["--inh-caps=-all", "--bounding-set=-all", "--no-new-privs"],
+  ];
+}
+
+function asOnHost(path: string): string[] {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  if (!stats) return [];
+  return stats.isSymbolicLink() ? ["--symlink", readlinkSync(path), path] : ["--ro-bind", path, path];
+}
