@@ -1,0 +1,26 @@
+import { diskPackages } from "../node/engines/disks.ts";
+import { preloadRecipe, qemuPackages } from "../node/engines/qemu/detect.ts";
+import { installPackages } from "../node/host/packages.ts";
+import { Artifacts } from "../node/images/artifacts.ts";
+import { imagePackages, planImages } from "../node/images/guest-images.ts";
+import type { Progress } from "../resources/progress.ts";
+import type { Settings } from "./settings.ts";
+
+/** What is yet to be built, and the packages that building it and running guests take. */
+export async function planSetup(settings: Settings, progress: Progress) {
+  const artifacts = new Artifacts(settings.cache, progress);
+  const { recipes } = await planImages(artifacts, settings);
+  const unbuilt = [preloadRecipe(settings.packageRoot), ...recipes].filter((recipe) => !artifacts.has(recipe));
+  return {
+    artifacts,
+    unbuilt,
+    packages: { ...qemuPackages, ...diskPackages, ...(unbuilt.length > 0 && imagePackages) },
+  };
+}
+
+/** Installs and builds whatever is missing. Each step is kept when it is done, so an interrupted run carries on. */
+export async function setUpMachine(settings: Settings, progress: Progress): Promise<void> {
+  const { artifacts, unbuilt, packages } = await planSetup(settings, progress);
+  await installPackages(packages, progress);
+  for (const recipe of unbuilt) await artifacts.obtain(recipe);
+}

@@ -1,0 +1,37 @@
+import { hasEnded, vmFinalizer, type Sandbox, type Transition } from "../../resources/sandbox.ts";
+
+/** What the node knows of its own work for a sandbox. */
+export interface RunState {
+  sandbox: Sandbox;
+  report: Transition | undefined;
+}
+
+export type Step =
+  | { do: "nothing" }
+  /** Destroy the run's VM and forget the run. */
+  | { do: "discard" }
+  | { do: "start" | "release"; sandbox: Sandbox }
+  | { do: "record"; sandbox: Sandbox; change: Transition };
+
+export const nodeRestarted: Transition = {
+  reason: "NodeRestarted",
+  message: "The node's agent stopped, and the VM with it. Create the sandbox again.",
+};
+
+/** What a node must do next for a name, given the sandbox of that name if it is placed there, and the run of that name. */
+export function nextStep(sandbox: Sandbox | undefined, run: RunState | undefined): Step {
+  const isOver = !sandbox || hasEnded(sandbox) || sandbox.metadata.deletionTimestamp !== undefined;
+  if (run && (isOver || run.sandbox.metadata.uid !== sandbox.metadata.uid)) return { do: "discard" };
+  if (sandbox?.metadata.deletionTimestamp && sandbox.metadata.finalizers?.includes(vmFinalizer)) {
+    return { do: "release", sandbox };
+  }
+  if (isOver) return { do: "nothing" };
+  if (!run) {
+    return sandbox.status.phase === "Running"
+      ? { do: "record", sandbox, change: nodeRestarted }
+      : { do: "start", sandbox };
+  }
+  const { reason, observedGeneration } = sandbox.status;
+  const isRecorded = run.report?.reason === reason && observedGeneration === sandbox.metadata.generation;
+  return run.report && !isRecorded ? { do: "record", sandbox, change: run.report } : { do: "nothing" };
+}

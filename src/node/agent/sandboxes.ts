@@ -1,0 +1,121 @@
+import type { Logger } from "pino";
+import type { Guest } from "../../protocol/guest.ts";
+import type { Clock } from "../../resources/clock.ts";
+import { hasCode, SpaceError } from "../../resources/errors.ts";
+import { keyOf, type ObjectKey } from "../../resources/kind.ts";
+import { sandboxKind, transition, vmFinalizer, type Sandbox, type Transition } from "../../resources/sandbox.ts";
+import type { Mirror } from "../../storage/store/mirror.ts";
+import type { ResourceStore } from "../../storage/store/store.ts";
+import { WorkQueue } from "../../storage/store/work-queue.ts";
+import { nextStep, nodeRestarted } from "./next-step.ts";
+import { SandboxRun, type Start } from "./sandbox-run.ts";
+
+export interface SandboxesOptions {
+  nodeName: string;
+  store: ResourceStore;
+  mirror: Mirror<Sandbox>;
+  prepare(sandbox: Sandbox): Promise<Start>;
+  onRecorded(change: Transition): void;
+  clock: Clock;
+  logger: Logger;
+}
+
+/** Brings the sandboxes that are placed on this node to their specs. */
+export class NodeSandboxes {
+  private readonly byName = new Map<string, SandboxRun>();
+  private readonly byUid = new Map<string, SandboxRun>();
+  private readonly queue: WorkQueue;
+
+  constructor(private readonly options: SandboxesOptions) {
+    const { mirror, clock, logger } = options;
+    this.queue = new WorkQueue({
+      reconcile: (key) => this.reconcile(key),
+      onError(err, key) {
+        // These only mean that the mirror is behind the store.
+        const level = hasCode(err, "conflict", "not_found") ? "debug" : "error";
+        logger[level]({ err, sandbox: keyOf(key) }, "could not reconcile a sandbox");
+      },
+      concurrency: 32,
+      clock,
+    });
+    mirror.subscribe((key, current, previous) => {
+      if (this.isHere(current) || this.isHere(previous)) this.queue.add(key);
+    });
+  }
+
+  get liveCount(): number {
+    return [...this.byUid.values()].filter((run) => run.isLive).length;
+  }
+
+  guest(uid: string): Guest {
+    const run = this.byUid.get(uid);
+    if (!run) throw new SpaceError("sandbox_lost", "The sandbox has ended, or was deleted.");
+    return run.guest();
+  }
+
+  /** Destroys every VM, and tries once to record that. The next agent records whatever this misses. */
+  async stop(): Promise<void> {
+    await this.queue.stop();
+    const runs = [...this.byUid.values()];
+    await Promise.all(runs.map((run) => run.end(nodeRestarted)));
+    await Promise.allSettled(runs.map(({ sandbox }) => this.reconcile(sandbox.metadata)));
+  }
+
+  private isHere(sandbox: Sandbox | undefined): boolean {
+    return sandbox?.status.placement?.node === this.options.nodeName;
+  }
+
+  private async reconcile(key: ObjectKey): Promise<void> {
+    const sandbox = this.options.mirror.get(key);
+    const run = this.byName.get(keyOf(key));
+    if (sandbox?.status.phase === "Running") this.byUid.get(sandbox.metadata.uid)?.beginCommand();
+
+    const step = nextStep(this.isHere(sandbox) ? sandbox : undefined, run);
+    switch (step.do) {
+      case "start":
+        return this.start(step.sandbox);
+      case "record":
+        return this.record(step.sandbox, step.change);
+      case "discard":
+        return run && this.discard(run);
+      case "release":
+        return this.release(step.sandbox);
+      case "nothing":
+        return;
+    }
+  }
+
+  private start(sandbox: Sandbox): void {
+    const { metadata } = sandbox;
+    const run = new SandboxRun(sandbox, this.options.prepare(sandbox), {
+      onReport: () => this.queue.add(metadata),
+      onError: (err) => this.options.logger.error({ err, sandbox: keyOf(metadata) }, "could not destroy a VM"),
+    });
+    this.byName.set(keyOf(metadata), run);
+    this.byUid.set(metadata.uid, run);
+  }
+
+  private async record(sandbox: Sandbox, change: Transition): Promise<void> {
+    const { store, clock, logger } = this.options;
+    await store.updateStatus(sandboxKind, transition(sandbox, change, clock.now()));
+    if (change.reason === sandbox.status.reason) return;
+    logger.info(
+      { sandbox: keyOf(sandbox.metadata), reason: change.reason, exitCode: change.exitCode },
+      "sandbox moved on",
+    );
+    this.options.onRecorded(change);
+  }
+
+  private async discard(run: SandboxRun): Promise<void> {
+    const { metadata } = run.sandbox;
+    await run.end();
+    this.byName.delete(keyOf(metadata));
+    this.byUid.delete(metadata.uid);
+    this.queue.add(metadata);
+  }
+
+  private async release(sandbox: Sandbox): Promise<void> {
+    const finalizers = sandbox.metadata.finalizers?.filter((each) => each !== vmFinalizer);
+    await this.options.store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers } });
+  }
+}

@@ -1,0 +1,107 @@
+import { randomBytes } from "node:crypto";
+import { DaemonClient } from "../../protocol/daemon-client.ts";
+import type { Daemon, Identity } from "../../protocol/guest.ts";
+import type { Call } from "../../protocol/rpc/service.ts";
+import type { Clock } from "../../resources/clock.ts";
+import { SpaceError, toError } from "../../resources/errors.ts";
+import type { Machine } from "../engines/engine.ts";
+import { withConsole } from "../engines/vmm-process.ts";
+
+/** Why a VM stopped without being told to. */
+export interface Loss {
+  reason: "VmCrashed" | "VmUnresponsive";
+  message: string;
+}
+
+export const probeIntervalMs = 5000;
+
+/** Counted in probes and not in time, so that a host which was suspended does not fail all of its guests. */
+export const mostUnansweredProbes = 12;
+
+/** A machine and the link to its daemon. It notices when either fails, and all calls then fail with `sandbox_lost`. */
+export class Vm {
+  /** Never settles for a VM that is destroyed first. */
+  readonly lost: Promise<Loss>;
+  private readonly client: DaemonClient;
+  private readonly lifetime = new AbortController();
+  private reportLoss: ((loss: Loss) => void) | undefined;
+  private cancelProbe: (() => void) | undefined;
+  private unanswered = 0;
+
+  constructor(
+    readonly machine: Machine,
+    private readonly clock: Clock,
+  ) {
+    this.lost = new Promise((resolve) => (this.reportLoss = resolve));
+    this.client = new DaemonClient(machine.dial);
+    this.loseOn(machine.exited, "VmCrashed");
+    this.loseOn(this.client.ended, "VmUnresponsive");
+  }
+
+  get daemon(): Daemon {
+    return this.client.daemon;
+  }
+
+  /** For the node's own calls. They need no signal of their own, since the VM's end ends them. */
+  get call(): Call {
+    return { signal: this.lifetime.signal };
+  }
+
+  get isAlive(): boolean {
+    return !this.lifetime.signal.aborted;
+  }
+
+  /** Runs calls that a sound guest always answers. If they take longer than `seconds`, the VM is lost. */
+  async within<T>(seconds: number, calls: () => Promise<T>): Promise<T> {
+    const cancel = this.clock.after(seconds * 1000, () => {
+      this.lose("VmUnresponsive", `The guest did not answer within ${seconds} s.`);
+    });
+    return calls().finally(cancel);
+  }
+
+  /** Gives the guest the right time, fresh entropy, and an identity. */
+  async configure(identity: Identity): Promise<void> {
+    const params = { ...identity, nowMs: this.clock.now(), data: randomBytes(64) };
+    await this.within(60, () => this.daemon.configure(params, this.call));
+  }
+
+  /** From now on, a guest that stops answering is lost. */
+  monitor(): void {
+    this.cancelProbe = this.clock.after(probeIntervalMs, () => {
+      if (this.unanswered >= mostUnansweredProbes) {
+        this.lose(
+          "VmUnresponsive",
+          `The guest has not answered for ${(mostUnansweredProbes * probeIntervalMs) / 1000} s.`,
+        );
+        return;
+      }
+      if (this.unanswered++ === 0) this.client.probe(() => (this.unanswered = 0));
+      this.monitor();
+    });
+  }
+
+  destroy(): Promise<void> {
+    this.end("The sandbox has ended, or was deleted.");
+    return this.machine.destroy();
+  }
+
+  private loseOn(signal: AbortSignal, reason: Loss["reason"]): void {
+    const lose = () => this.lose(reason, toError(signal.reason).message);
+    if (signal.aborted) lose();
+    else signal.addEventListener("abort", lose);
+  }
+
+  private lose(reason: Loss["reason"], cause: string): void {
+    if (!this.isAlive) return;
+    const message = withConsole(cause, this.machine.consoleTail());
+    this.end(message);
+    this.reportLoss?.({ reason, message });
+  }
+
+  private end(message: string): void {
+    const error = new SpaceError("sandbox_lost", message);
+    this.cancelProbe?.();
+    this.lifetime.abort(error);
+    this.client.close(error);
+  }
+}
