@@ -25,6 +25,7 @@ export async function attachTerminal(
   findGuest: () => Promise<Guest>,
 ): Promise<void> {
   // Text frames arrive as strings and binary ones as Buffers. The socket pauses while they wait.
+  // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- the plugin types this class by an alias.
   const frames = createWebSocketStream(socket, { readableObjectMode: true, readableHighWaterMark: 4 });
   const stopKeepAlive = keepAlive(request.server.context.clock, () => socket.ping());
   const broken = once(frames, "error").then(([error]: unknown[]) => Promise.reject(cutOff(error)));
