@@ -37,6 +37,9 @@ export class Transport {
   readonly #authorization: string;
 
   constructor({ url, apiKey }: Endpoint) {
+    if (!/^[\x21-\x7e]+$/.test(apiKey)) {
+      throw new SpaceError("unauthenticated", "The API key holds a space, a line break or the like. Copy it again.");
+    }
     this.#base = url.replace(/\/+$/, "");
     this.#protocol = new URL(url).protocol === "https:" ? https : http;
     // The timeout retires pooled connections before the server does. It never cuts one that is in use.

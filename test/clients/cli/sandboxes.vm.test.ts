@@ -34,6 +34,11 @@ describe("exec", () => {
     expect(outcome).toMatchObject({ ...succeeded, stdout: "root /tmp 1 2\n" });
   });
 
+  test("leaves the command its own options, even with no --", async () => {
+    const outcome = await space.run("exec", "-w", "/tmp", "box", "-u", "root", "id", "-u");
+    expect(outcome).toMatchObject({ ...succeeded, stdout: "0\n" });
+  });
+
   test("tells a command's failures from the platform's", async () => {
     expect((await space.run("exec", "box", "--", "no-such-tool")).code).toBe(127);
     expect((await space.run("exec", "box", "--timeout", "0.2", "--", "sleep", "999")).code).toBe(124);

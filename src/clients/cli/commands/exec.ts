@@ -11,10 +11,21 @@ export function addExec(program: Command, context: Context): void {
     .argument("<name>")
     .argument("<command...>", "a program and its arguments; no shell reads them")
     .option("-e, --env <NAME=VALUE>", "set a variable (repeatable)", collectPair)
-    .action(async (name: string, command: string[], options: ProcessOptions) => {
+    .passThroughOptions()
+    .action(async (name: string, rest: string[], _options: unknown, exec: Command) => {
+      const command = commandIn(rest, exec);
+      const options = exec.opts<ProcessOptions>();
       const { processes } = (await context.connect()).sandbox(name);
       context.exitCode = await withAttachedProcess(processes, (id, signal) =>
         runInForeground(processes, { ...options, id, command }, signal),
       );
     });
+}
+
+/** Parsing stops at the name. Our options may follow it, but from the command's first word on, all are the command's. */
+function commandIn(rest: string[], exec: Command): string[] {
+  const { operands, unknown } = exec.parseOptions(rest);
+  if (unknown[0] !== undefined) exec.error(`unknown option '${unknown[0]}'`);
+  if (operands.length === 0) exec.error("missing required argument 'command'");
+  return operands;
 }
