@@ -173,7 +173,7 @@ describe("an idempotency key", () => {
     const caller = new AbortController();
     const abandoned = api.call(create, { headers, signal: caller.signal });
     await untilWaiting(api, "Scheduled");
-    const [{ metadata }] = await api.stored();
+    const { metadata } = (await api.stored())[0]!;
     caller.abort();
     await expect(abandoned).rejects.toThrow();
     await expect.poll(() => api.clock.pendingMs).toEqual([]);

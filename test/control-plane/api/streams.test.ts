@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
@@ -129,7 +130,7 @@ describe("an upload", () => {
       const body = Buffer.alloc(2 * 2 ** 20, "{\xff", "latin1");
       api.guest.writeFile = async (params, upload) => {
         expect(params).toEqual({ path: "a\udcff b+", mode: 0o755 });
-        expect((await buffer(upload.body)).equals(body)).toBe(true);
+        expect((await buffer(Readable.from(upload.body))).equals(body)).toBe(true);
         return entry;
       };
       const route = `PUT ${box}/files?path=a%ff+b%2b&mode=755`;
