@@ -49,11 +49,12 @@ export class Descriptor {
 
   /** Settles when all is written, and fails if the descriptor closes or `signal` aborts first. One at a time. */
   async write(bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
-    for (let rest = bytes; ; await this.untilWritable(signal)) {
+    for (let rest = bytes; ;) {
       signal?.throwIfAborted();
       if (this.closed) throw new Error("The descriptor is closed.");
       rest = rest.subarray(native.write(this.fd, rest));
       if (rest.length === 0) return;
+      await this.untilWritable(signal);
     }
   }
 

@@ -38,7 +38,10 @@ export class DaemonClient {
 
   /** Calls `answered` when the daemon's event loop has shown that it turns. It takes none of the limited calls. */
   probe(answered: () => void): void {
-    if (!this.session.destroyed) this.session.ping((error) => void (error ?? answered()));
+    if (this.session.destroyed) return;
+    this.session.ping((error) => {
+      if (!error) answered();
+    });
   }
 
   /** Open and later calls fail with `reason`. */

@@ -38,7 +38,9 @@ export class Child {
     const output = (fd: number, stream: StreamName) => {
       const descriptor: Descriptor = new Descriptor(fd, {
         // Children that outlive the command keep a reader, so that they are neither blocked nor killed by SIGPIPE.
-        onData: (data) => void (this.exit ?? (sink(stream, data) || descriptor.pause())),
+        onData: (data) => {
+          if (!this.exit && !sink(stream, data)) descriptor.pause();
+        },
         onEnd: () => undefined,
       });
       return descriptor;

@@ -73,7 +73,8 @@ export class NodeSandboxes {
     const step = nextStep(this.isHere(sandbox) ? sandbox : undefined, run);
     switch (step.do) {
       case "start":
-        return this.start(step.sandbox);
+        this.start(step.sandbox);
+        return;
       case "record":
         return this.record(step.sandbox, step.change);
       case "discard":

@@ -14,7 +14,7 @@ const retryMs = 3;
  * of the host. And a socket's address holds only 107 bytes, which a deep SPACE_HOME exceeds.
  */
 export async function connectIntoJail(path: string, signal: AbortSignal): Promise<Socket> {
-  for (; ; await sleep(retryMs)) {
+  for (;;) {
     signal.throwIfAborted();
     let fd: number | undefined;
     try {
@@ -29,5 +29,6 @@ export async function connectIntoJail(path: string, signal: AbortSignal): Promis
     } finally {
       if (fd !== undefined) closeSync(fd);
     }
+    await sleep(retryMs);
   }
 }

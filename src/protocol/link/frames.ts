@@ -46,7 +46,9 @@ export class FrameReader {
   read(chunk: Buffer): Frame[] {
     const frames: Frame[] = [];
     this.bytes.push(chunk);
-    for (this.bytes.skipTo(startByte); this.bytes.length > headerBytes; this.bytes.skipTo(startByte)) {
+    for (;;) {
+      this.bytes.skipTo(startByte);
+      if (this.bytes.length <= headerBytes) break;
       const length = headerBytes + this.bytes.peek(2, 3).readUInt16BE() + 1;
       if (this.bytes.length < length) break;
       const frame = this.bytes.take(length);

@@ -2,8 +2,8 @@ import type { ClientHttp2Session, ClientHttp2Stream } from "node:http2";
 import { z } from "zod";
 import { isErrorCode, SpaceError, toError, type ErrorCode } from "../../resources/errors.ts";
 import {
+  adoptSession,
   cancelMethod,
-  connectionWindowBytes,
   encodeMessage,
   endMessage,
   MessageReader,
@@ -39,7 +39,7 @@ export function connectService<Service>(
   options: ClientOptions,
 ): Service {
   let openCalls = 0;
-  session.on("error", () => undefined).on("connect", () => session.setLocalWindowSize(connectionWindowBytes));
+  adoptSession(session);
 
   const invoke = async (method: string, schemas: Schemas, params: object, call: Call | Upload) => {
     call.signal.throwIfAborted();

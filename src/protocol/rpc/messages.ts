@@ -1,4 +1,4 @@
-import type { Http2Stream } from "node:http2";
+import type { Http2Session, Http2Stream } from "node:http2";
 import { SpaceError } from "../../resources/errors.ts";
 import { ByteQueue } from "../byte-queue.ts";
 
@@ -22,7 +22,15 @@ export const sessionOptions = {
   // In megabytes. The default refuses new streams after one large write.
   maxSessionMemory: 256,
 };
-export const connectionWindowBytes = 16 * 1024 * 1024;
+const connectionWindowBytes = 16 * 1024 * 1024;
+
+/** Widens a session's window. Its errors need no handling of their own, since each call fails as its stream closes. */
+export function adoptSession(session: Http2Session): void {
+  session.on("error", () => undefined);
+  session.on("connect", () => {
+    if (!session.destroyed) session.setLocalWindowSize(connectionWindowBytes);
+  });
+}
 
 const headerBytes = 9;
 

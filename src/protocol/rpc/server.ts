@@ -1,8 +1,8 @@
 import { constants, type ServerHttp2Session, type ServerHttp2Stream } from "node:http2";
 import { SpaceError, toError } from "../../resources/errors.ts";
 import {
+  adoptSession,
   cancelMethod,
-  connectionWindowBytes,
   encodeMessage,
   endMessage,
   MessageReader,
@@ -27,7 +27,7 @@ export function serveCalls(session: ServerHttp2Session, dispatch: Dispatch): voi
     return Promise.resolve({});
   };
 
-  session.on("error", () => undefined).on("connect", () => session.setLocalWindowSize(connectionWindowBytes));
+  adoptSession(session);
   session.on("stream", (stream, headers) => {
     const { id } = stream;
     const reader = new MessageReader(stream, longestRequestBytes);
