@@ -1,0 +1,160 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { readdir, readlink, writeFile } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { copySparse } from "../../../src/node/engines/disks.ts";
+import { snapshotFiles } from "../../../src/node/engines/engine.ts";
+import { mostUnansweredProbes, probeIntervalMs, Vm } from "../../../src/node/pool/vm.ts";
+import { systemClock } from "../../../src/resources/clock.ts";
+import { descendantsOf, statusOf, survivorsOf, vmmsOf } from "../../support/host-processes.ts";
+import { openLocalNode } from "../../support/local-node.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
+import { patternedBytes } from "../../support/patterned-bytes.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+
+async function sh(vm: Vm, command: string) {
+  const { exitCode, stdout, stderr } = await vm.daemon.exec({ id: "test", command }, vm.call);
+  expect(exitCode, atob(stderr)).toBe(0);
+  return atob(stdout);
+}
+
+async function digestOf(path: string) {
+  const hash = createHash("sha1");
+  await pipeline(createReadStream(path, { highWaterMark: 2 ** 22, end: 2 ** 29 }), hash);
+  return hash.digest("hex");
+}
+
+/** What every engine must do, on real VMs. */
+export function engineConformance(engineName: string) {
+  let node: Awaited<ReturnType<typeof openLocalNode>>;
+  let template: string;
+  beforeAll(async () => {
+    node = await openLocalNode(engineName);
+    template = await node.snapshots.obtain(node.flavour);
+  });
+  afterAll(() => node.close());
+
+  const spec = () => ({ images: node.images, size: node.flavour.size });
+  const leftovers = () => readdir(node.workspaces.root);
+
+  /** `transports` are those that the link has dialled so far. */
+  async function restore({ snapshot = template, hostname = "clone", clock = systemClock } = {}) {
+    const machine = await node.engine.restore(spec(), snapshot);
+    const transports = [];
+    const dial = machine.dial;
+    const spied = async (signal) => transports[transports.push(await dial(signal)) - 1];
+    const vm = new Vm(Object.assign(machine, { dial: spied }), clock);
+    onTestFinished(() => vm.destroy());
+    await vm.configure({ hostname, env: {}, user: "user" });
+    return Object.assign(vm, { transports });
+  }
+
+  it("runs commands and moves files, in a guest of the size asked for that has no network device", async () => {
+    const vm = await restore();
+    expect(await sh(vm, "nproc; ls /sys/class/net")).toBe("1\nlo\n");
+    expect(Number(await sh(vm, "awk '/MemTotal/ {print $2}' /proc/meminfo")) / 1024).toSatisfy(
+      (mib) => mib > 400 && mib < 512,
+    );
+
+    const bytes = patternedBytes(3_000_000, 1);
+    await vm.daemon.writeFile({ path: "blob" }, { ...vm.call, body: [bytes] });
+    expect(await sh(vm, "sha1sum < blob")).toContain(createHash("sha1").update(bytes).digest("hex"));
+    const chunks = [];
+    for await (const { data } of (await vm.daemon.readFile({ path: "blob" }, vm.call)).items) chunks.push(data);
+    expect(Buffer.concat(chunks).equals(bytes)).toBe(true);
+  });
+
+  it("gives each clone its own entropy, hostname, clock, memory and disk, and leaves the snapshot as it was", async () => {
+    const digests = () => Promise.all(Object.values(snapshotFiles(template)).map(digestOf));
+    const before = await digests();
+    const startedAt = Math.floor(Date.now() / 1000);
+    const clones = [await restore({ hostname: "one" }), await restore({ hostname: "two" })];
+    const look = "head -c 16 /dev/urandom | base64; hostname | tee -a name /dev/shm/name; date +%s; sync";
+    const [one, two] = await Promise.all(clones.map(async (vm) => (await sh(vm, look)).split("\n")));
+
+    expect(one[0]).not.toBe(two[0]);
+    expect([one[1], two[1]]).toEqual(["one", "two"]);
+    for (const seen of [one[2], two[2]])
+      expect(Number(seen)).toSatisfy((at) => at >= startedAt && at <= Date.now() / 1000 + 1);
+    expect(await sh(clones[0], "cat name /dev/shm/name")).toBe("one\none\n");
+    expect(await digests()).toEqual(before);
+  });
+
+  it("carries a command's output on across a cut of the link", async () => {
+    const vm = await restore();
+    await vm.daemon.startProcess({ id: "p", command: "echo a; read line; echo $line; exit 7", stdin: true }, vm.call);
+    const events = (await vm.daemon.readOutput({ id: "p" }, vm.call)).items[Symbol.asyncIterator]();
+    expect(String((await events.next()).value.data)).toBe("a\n");
+
+    vm.transports.at(-1).destroy();
+    await vm.daemon.writeStdin({ id: "p", close: true }, { ...vm.call, body: [Buffer.from("b\n")] });
+    expect(String((await events.next()).value.data)).toBe("b\n");
+    expect((await events.next()).value).toMatchObject({ type: "exit", exitCode: 7 });
+    expect(vm.transports.length).toBeGreaterThan(1);
+  });
+
+  it("jails the VMM: no privileges, no network, and none of the host's files", async () => {
+    await restore();
+    const [{ pid }] = vmmsOf(process.pid);
+    const status = statusOf(pid);
+    expect(status.Uid).not.toMatch(/\b0\b/);
+    expect(Number(status.CapEff)).toBe(0);
+    for (const kind of ["net", "mnt", "pid"]) {
+      expect(await readlink(`/proc/${pid}/ns/${kind}`), kind).not.toBe(await readlink(`/proc/self/ns/${kind}`));
+    }
+    const visible = await readdir(`/proc/${pid}/root`);
+    for (const folder of ["etc", "home", "root", "tmp", "var", "proc"]) expect(visible).not.toContain(folder);
+  });
+
+  it("leaves no process and no file when a machine is destroyed, even twice", async () => {
+    const vm = await restore();
+    const processes = descendantsOf(process.pid).filter(({ name }) => name !== "esbuild");
+    expect(vmmsOf(process.pid)).toHaveLength(1);
+    await Promise.all([vm.destroy(), vm.destroy()]);
+    expect(await leftovers()).toEqual([]);
+    await expect.poll(() => survivorsOf(processes)).toEqual([]);
+  });
+
+  it("reports a VMM that is killed, and fails the calls that were open", async () => {
+    const vm = await restore();
+    const running = vm.daemon.exec({ id: "p", command: "sleep 999" }, vm.call);
+    process.kill(vmmsOf(process.pid)[0].pid, "SIGKILL");
+    await expect(running).rejects.toMatchObject({ code: "sandbox_lost" });
+    expect(await vm.lost).toMatchObject({ reason: "VmCrashed" });
+    await vm.destroy();
+    expect(await leftovers()).toEqual([]);
+  });
+
+  it("reports a kernel panic with the end of the console", async () => {
+    const vm = await restore();
+    await expect(sh(vm, "echo c | sudo tee /proc/sysrq-trigger")).rejects.toMatchObject({ code: "sandbox_lost" });
+    expect(await vm.lost).toMatchObject({ reason: "VmCrashed", message: expect.stringContaining("Kernel panic") });
+  });
+
+  it("reports a VMM that hangs, and can still destroy it", async () => {
+    const clock = new ManualClock();
+    const vm = await restore({ clock });
+    const vmms = vmmsOf(process.pid);
+    vm.monitor();
+    process.kill(vmms[0].pid, "SIGSTOP");
+    for (let probes = 0; probes <= mostUnansweredProbes; probes++) clock.advance(probeIntervalMs);
+    expect(await vm.lost).toMatchObject({ reason: "VmUnresponsive" });
+    await vm.destroy();
+    expect(await leftovers()).toEqual([]);
+    await expect.poll(() => survivorsOf(vmms)).toEqual([]);
+  });
+
+  it("says why a damaged snapshot does not start, and leaves nothing", async () => {
+    const damaged = await scratchFolder();
+    await writeFile(snapshotFiles(damaged).state, patternedBytes(20_000, 2));
+    await copySparse(snapshotFiles(template).memory, snapshotFiles(damaged).memory);
+    await copySparse(snapshotFiles(template).disk, snapshotFiles(damaged).disk);
+    await expect(node.engine.restore(spec(), damaged)).rejects.toMatchObject({
+      code: "start_failed",
+      message: expect.stringMatching(/migration|snapshot/i),
+    });
+    expect(await leftovers()).toEqual([]);
+    expect(vmmsOf(process.pid)).toEqual([]);
+  });
+}
