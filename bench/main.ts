@@ -1,0 +1,30 @@
+import { cpus, totalmem } from "node:os";
+import { readSettings } from "../src/main/settings.ts";
+import { setUpMachine } from "../src/main/setup.ts";
+import { installPackages } from "../src/node/host/packages.ts";
+import type { Progress } from "../src/resources/progress.ts";
+import { openLocalNode } from "../test/support/local-node.ts";
+import { packageRoot } from "../test/support/server.ts";
+import { cliRun } from "./cli.ts";
+import { coldCreate, warmCreate } from "./create.ts";
+import { idleMemory, uploadMemory } from "./memory.ts";
+import { tableHead, tableRow } from "./report.ts";
+
+const benchmarks = { warmCreate, coldCreate, cliRun, idleMemory, uploadMemory };
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
+const unknown = chosen.find((name) => !(name in benchmarks));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from ${Object.keys(benchmarks).join(", ")}.`);
+
+// Unlike the tests, benchmarks use KVM where there is one.
+process.env.SPACE_KVM ??= "auto";
+const progress: Progress = { say: console.error, step: (title, work) => (console.error(title), work(() => {})) };
+await setUpMachine(readSettings(process.env, packageRoot), progress);
+await installPackages({ runc: "runc" }, progress);
+
+const node = await openLocalNode();
+await node.snapshots.obtain(node.flavour).finally(node.close);
+const { name, version, isolation } = node.engine.offer;
+const hardware = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+console.log(`${hardware}, Node ${process.version}, ${name} ${version} with ${isolation} isolation\n\n${tableHead}`);
+for (const benchmark of chosen) console.log(tableRow(await benchmarks[benchmark]()));

@@ -1,0 +1,32 @@
+/** One figure, beside the baseline that it is judged by, from the same run. */
+export interface Row {
+  name: string;
+  unit: "ms" | "MiB";
+  samples: number[];
+  baseline?: { name: string; samples: number[] };
+  /** The most that the median may be: as a ratio to the baseline's if there is one, and otherwise in `unit`. */
+  limit: number;
+}
+
+export function percentile(samples: number[], share: number): number {
+  return samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1];
+}
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+export const tableHead =
+  "| Figure | p50 / p95 | Baseline | p50 / p95 | Result | Limit | Met |\n|---|---|---|---|---|---|---|";
+
+export function tableRow({ name, unit, samples, baseline, limit }: Row): string {
+  const spread = (values: number[]) =>
+    `${percentile(values, 0.5).toFixed(0)} / ${percentile(values, 0.95).toFixed(0)} ${unit}`;
+  const result = percentile(samples, 0.5) / (baseline ? percentile(baseline.samples, 0.5) : 1);
+  const judged = baseline
+    ? [baseline.name, spread(baseline.samples), `${result.toFixed(2)}×`, `${limit}×`]
+    : ["", "", `${result.toFixed(0)} ${unit}`, `${limit} ${unit}`];
+  return `| ${[name, spread(samples), ...judged, result <= limit ? "yes" : "**no**"].join(" | ")} |`;
+}

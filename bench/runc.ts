@@ -1,0 +1,21 @@
+import { mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { isRoot } from "../src/node/host/programs.ts";
+import { run } from "../src/node/host/run.ts";
+
+/** A container with runc's default settings that runs the host's own `true`. */
+export async function prepareContainer() {
+  const bundle = await mkdtemp(join(tmpdir(), "space-bench-"));
+  await mkdir(join(bundle, "rootfs/usr"), { recursive: true });
+  for (const folder of ["lib", "lib64"]) await symlink(`usr/${folder}`, join(bundle, "rootfs", folder));
+  await run("runc", ["spec", ...(isRoot() ? [] : ["--rootless"])], { cwd: bundle });
+  const config = JSON.parse(await readFile(join(bundle, "config.json"), "utf8"));
+  Object.assign(config.process, { terminal: false, args: ["/usr/bin/true"] });
+  config.mounts.push({ source: "/usr", destination: "/usr", options: ["rbind", "ro"] });
+  await writeFile(join(bundle, "config.json"), JSON.stringify(config));
+  return {
+    run: () => run("runc", ["--root", join(bundle, "state"), "run", `space-bench-${process.pid}`], { cwd: bundle }),
+    remove: () => rm(bundle, { recursive: true }),
+  };
+}
