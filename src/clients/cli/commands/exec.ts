@@ -25,6 +25,7 @@ export function addExec(program: Command, context: Context): void {
 /** Parsing stops at the name. Our options may follow it, but from the command's first word on, all are the command's. */
 function commandIn(rest: string[], exec: Command): string[] {
   const { operands, unknown } = exec.parseOptions(rest);
+  if (unknown[0] === "--help" || unknown[0] === "-h") exec.help();
   if (unknown[0] !== undefined) exec.error(`unknown option '${unknown[0]}'`);
   if (operands.length === 0) exec.error("missing required argument 'command'");
   return operands;
