@@ -1,0 +1,86 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync } from "node:fs";
+import { release } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import type { Running } from "../support/cli.ts";
+import { packageRoot } from "../support/server.ts";
+import { createNewcomer, type Newcomer } from "./newcomer.ts";
+
+const timeout = 20 * 60_000;
+const mainJob = ["run", "--", "python3", "-c", "import platform; print(6 * 7, platform.release())"];
+
+let newcomer: Newcomer;
+/** A repository that holds the checkout's files as they are now, committed or not. */
+let repository: string;
+
+const shell = (script: string, cwd: string) => execFileSync("sh", ["-ec", script], { cwd, encoding: "utf8" });
+
+beforeAll(() => {
+  newcomer = createNewcomer();
+  repository = join(newcomer.workspace, "repository");
+  mkdirSync(repository);
+  const listFiles = "git ls-files -z --cached --others --exclude-standard";
+  shell(`${listFiles} | tar -c --null -T - --ignore-failed-read | tar -xC '${repository}'`, packageRoot);
+  shell(
+    "git init -q && git add . && git -c user.name=Test -c user.email=test@example.test commit -qm Test",
+    repository,
+  );
+  // Git trusts only a repository that its user owns.
+  shell(`chown -R --reference='${newcomer.home}' .`, repository);
+});
+afterAll(() => newcomer.remove());
+
+async function succeed(program: string, args: string[], cwd?: string) {
+  const outcome = await newcomer.start(program, args, cwd).done;
+  expect(outcome.code, outcome.stderr).toBe(0);
+  return outcome;
+}
+
+async function expectMainJobToWork(space: string): Promise<void> {
+  onTestFinished(async () => void (await succeed(space, ["stop"])));
+  const { stdout } = await succeed(space, mainJob);
+  expect(stdout).toMatch(/^42 \d+\.\d+\S*\n$/);
+  expect(stdout).not.toContain(release());
+  // There is nothing left to set up, and so nothing to say.
+  expect(await succeed(space, mainJob)).toMatchObject({ stdout, stderr: "" });
+}
+
+/** Presses Ctrl-C, which reaches the whole process group, once `isUnderWay`. */
+async function interrupt({ child, done, stderr }: Running, isUnderWay: () => boolean): Promise<void> {
+  await expect.poll(() => isUnderWay() || child.exitCode !== null, { timeout }).toBe(true);
+  expect(child.exitCode, stderr()).toBeNull();
+  process.kill(-Number(child.pid), "SIGINT");
+  expect((await done).stdout).toBe("");
+}
+
+// The first test builds the guest image in the newcomer's empty cache, and the others find it there.
+describe("a user who is not root runs the main job", { timeout }, () => {
+  test("in a fresh clone, carrying on after interruptions of the install and of the image build", async () => {
+    await succeed("git", ["clone", "-q", repository, "clone"]);
+    const clone = join(newcomer.home, "clone");
+    const space = join(clone, "bin/space");
+
+    await interrupt(newcomer.start(space, mainJob), () => existsSync(join(clone, "node_modules/zod")));
+    const second = newcomer.start(space, mainJob);
+    await interrupt(second, () => /\.\.\.\n {2}\S/.test(second.stderr()));
+
+    await expectMainJobToWork(space);
+    expect((await succeed("git", ["status", "--porcelain"], clone)).stdout).toBe("");
+  });
+
+  test("from npm pack, installed read-only by somebody else", async () => {
+    const prefix = join(newcomer.workspace, "packed");
+    const tarball = shell(`npm pack --silent --pack-destination '${newcomer.workspace}'`, packageRoot).trim();
+    shell(
+      `npm install --global --silent --prefix '${prefix}' './${tarball}' && chmod -R a-w '${prefix}'`,
+      newcomer.workspace,
+    );
+    await expectMainJobToWork(join(prefix, "bin/space"));
+  });
+
+  test("from a git URL", async () => {
+    await succeed("npm", ["install", "--prefix", "project", `git+file://${repository}`]);
+    await expectMainJobToWork(join(newcomer.home, "project/node_modules/.bin/space"));
+  });
+});
