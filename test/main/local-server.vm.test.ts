@@ -5,6 +5,7 @@ import { cp, readFile, stat, symlink, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { apiVersion } from "../../src/resources/kind.ts";
 import { cliWith } from "../support/cli.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { packageRoot, startServer } from "../support/server.ts";
@@ -58,10 +59,14 @@ test("after a crash, whoever took the server's port hears nothing, and the next 
 
 test("the server stays for a live sandbox, and leaves once it is idle", async () => {
   const { space, starts, departures } = await localHome({ SPACE_IDLE_SECONDS: "1" });
-  const created = await space.run("create", "--ttl", "10", "--json");
-  expect(created).toMatchObject(quiet);
+  const createdAtMs = Date.parse(JSON.parse((await space.run("create", "box", "--json")).stdout).createdAt);
+  // Shortened only now, since the start may have included a boot.
+  const ttlSeconds = Math.ceil((Date.now() - createdAtMs) / 1000) + 4;
+  const manifest = { apiVersion, kind: "Sandbox", metadata: { name: "box" }, spec: { ttlSeconds } };
+  expect(await space.feed(JSON.stringify(manifest), "apply", "-f", "-")).toMatchObject(quiet);
+
   await expect.poll(departures).toMatchObject([{ reason: "idle" }]);
-  expect((await departures())[0].time).toBeGreaterThan(Date.parse(JSON.parse(created.stdout).expiresAt));
+  expect((await departures())[0].time).toBeGreaterThan(createdAtMs + ttlSeconds * 1000);
   // It may still be leaving.
   expect(await space.run("ls", "--json")).toMatchObject(quiet);
   expect(await starts()).toHaveLength(2);
