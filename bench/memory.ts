@@ -4,7 +4,7 @@ import { descendantsOf, vmmsOf } from "../test/support/host-processes.ts";
 import type { Row } from "./report.ts";
 import { createAndRunTrue, memoryMiB, untilWarm, withServer } from "./server.ts";
 
-const idleSandboxes = 10;
+const idleSandboxes = 20;
 
 /** Each has come from the warm pool and run a command. The pool's one waiting VM is counted as a sandbox too. */
 export function idleMemory(): Promise<Row> {

@@ -74,6 +74,17 @@ static void mount_system(void) {
     err(1, "link the standard streams");
 }
 
+// Every clone rewrites these. Kept in memory, they let a sandbox start without touching its disk.
+static void link_identity_files(void) {
+  mkdir("/etc", 0755);
+  mkdir("/run", 0755);
+  mount_at("/run/space", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=755,size=1m");
+  unlink("/etc/hostname");
+  unlink("/etc/hosts");
+  if (symlink("/run/space/hostname", "/etc/hostname") || symlink("/run/space/hosts", "/etc/hosts"))
+    err(1, "link the identity files");
+}
+
 static void raise_loopback(void) {
   struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
   int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -102,13 +113,16 @@ int main(void) {
   load_modules();
   enter_root();
   mount_system();
+  link_identity_files();
   raise_loopback();
   shelter_daemon();
   set_limits();
 
   // Without its compilers, V8 is smaller, changes fewer pages, and is faster on an emulated CPU.
+  // Its memory reducer would compact the heap of every idle clone, and so end the sharing of those pages.
   char *const argv[] = {TOOLS "/lib/ld.so", "--library-path", TOOLS "/lib", TOOLS "/bin/node", "--jitless",
-                        "--single-threaded", "--v8-pool-size=1", "--max-semi-space-size=2", TOOLS "/daemon.cjs", NULL};
+                        "--single-threaded", "--v8-pool-size=1", "--max-semi-space-size=2", "--no-memory-reducer",
+                        TOOLS "/daemon.cjs", NULL};
   // The image's own OpenSSL configuration is not meant for this Node.
   char *const envp[] = {"OPENSSL_CONF=/dev/null", "UV_THREADPOOL_SIZE=2", "UV_USE_IO_URING=0", NULL};
   execve(argv[0], argv, envp);

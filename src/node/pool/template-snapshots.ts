@@ -79,10 +79,11 @@ export class TemplateSnapshots {
 
 /** Goes through the steps of a claim and a first command, which are slow the first time that a VM takes them. */
 export async function prime(vm: Vm, isWanted = () => false): Promise<void> {
-  for (const [round, command] of [["true"], "true", ["true"]].entries()) {
+  // More would help little, and all code that an emulated guest has run stays in its VMM's memory.
+  for (const hostname of ["warming", "warm"]) {
     if (isWanted()) return;
-    await vm.configure({ hostname: `warm-${round}`, env: {}, user: "root" });
+    await vm.configure({ hostname, env: {}, user: "root" });
     if (isWanted()) return;
-    await vm.within(60, () => vm.daemon.exec({ id: "prime", command, user: "1000" }, vm.call));
+    await vm.within(60, () => vm.daemon.exec({ id: "prime", command: ["true"], user: "1000" }, vm.call));
   }
 }

@@ -25,6 +25,8 @@ export function jailArguments({ readOnly, writable, uid, withKvm, preload }: Jai
     ...Object.entries(writable).flatMap(([name, path]) => ["--bind", path, `/vm/${name}`]),
     ...["--remount-ro", "/", "--chdir", "/vm"],
     ...(preload ? ["--setenv", "LD_PRELOAD", `/vm/${preload}`] : []),
+    // An arena for each thread would cost every idle VM several megabytes.
+    ...["--setenv", "MALLOC_ARENA_MAX", "1"],
     ...(uid === undefined ? [] : becomeUser(uid, withKvm)),
     ...command,
   ];
