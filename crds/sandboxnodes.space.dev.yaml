@@ -103,5 +103,10 @@ spec:
                           - Emulated
                       version:
                         type: string
+                      maxCpu:
+                        description: The most CPUs that it can give one VM.
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
               default:
                 engines: []

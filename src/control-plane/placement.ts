@@ -36,6 +36,8 @@ interface Candidate {
   node: string;
   capacity: Size;
   offer: EngineOffer;
+  /** The most that one sandbox can have. */
+  largest: Size;
 }
 
 const dimensions = [
@@ -107,19 +109,22 @@ function candidatesFor(need: Need, nodes: Iterable<SandboxNode>): Candidate[] | 
   }
 
   for (const { name, of, format } of dimensions) {
-    const most = Math.max(...remaining.map(({ capacity }) => of(capacity)));
+    const most = Math.max(...remaining.map(({ largest }) => of(largest)));
     if (of(need.size) > most) {
       return {
         field: `resources.${name}`,
         message: `No suitable node has ${name} ${format(of(need.size))} (the request, rounded up). The most on offer is ${format(most)}. Lower resources.${name}, or add a larger node.`,
       };
     }
-    remaining = remaining.filter(({ capacity }) => of(capacity) >= of(need.size));
+    remaining = remaining.filter(({ largest }) => of(largest) >= of(need.size));
   }
   return remaining;
 }
 
 function candidatesOn({ metadata, status: { capacity, engines } }: SandboxNode): Candidate[] {
   if (!capacity || metadata.deletionTimestamp) return [];
-  return engines.map((offer) => ({ node: metadata.name, capacity, offer }));
+  return engines.map((offer) => {
+    const largest = { ...capacity, cpu: Math.min(capacity.cpu, offer.maxCpu ?? Infinity) };
+    return { node: metadata.name, capacity, offer, largest };
+  });
 }

@@ -1,6 +1,6 @@
 import { native, type Poller } from "./native.ts";
 
-const readable = 1;
+export const readable = 1;
 const writable = 2;
 
 export interface Reader {

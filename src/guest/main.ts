@@ -6,7 +6,7 @@ import { fileService } from "./files/service.ts";
 import { Cgroups } from "./processes/cgroups.ts";
 import { processService } from "./processes/service.ts";
 import { Spawner } from "./processes/spawner.ts";
-import { listenOnSerialPort } from "./transports.ts";
+import { listenForHost } from "./transports.ts";
 
 // If this process ends, the VM ends, and all work in it. One failed call is not worth that.
 process.on("uncaughtException", (error) => console.error("space-daemon:", error));
@@ -25,4 +25,4 @@ const link = serveDaemon({
     return Promise.resolve({});
   },
 });
-listenOnSerialPort((transport) => link.accept(transport));
+listenForHost((transport) => link.accept(transport));

@@ -43,6 +43,9 @@ interface Native {
   reseed(entropy: Buffer): void;
   inotifyOpen(): number;
   inotifyAdd(fd: number, path: Buffer, mask: number): number;
+  vsockListen(port: number): number;
+  /** Undefined if no connection from the host is waiting. */
+  vsockAccept(listener: number): number | undefined;
 }
 
 export const native = createRequire(`${toolsDirectory}/`)("./native.node") as Native;

@@ -1,11 +1,31 @@
-import { constants, openSync, readdirSync } from "node:fs";
+import { constants, openSync, readdirSync, readFileSync } from "node:fs";
 import { Duplex } from "node:stream";
-import { Descriptor } from "./descriptor.ts";
+import { vsockPort } from "../protocol/link/epoch.ts";
+import { Descriptor, readable } from "./descriptor.ts";
+import { native } from "./native.ts";
 
 const reopenMs = 100;
 
+type Accept = (transport: Duplex) => void;
+
+/** Hands over each transport on which the host may say hello. The engine says which kind on the kernel's command line. */
+export function listenForHost(accept: Accept): void {
+  if (readFileSync("/proc/cmdline", "utf8").includes("space.link=vsock")) listenOnVsock(accept);
+  else listenOnSerialPort(accept);
+}
+
+/** A snapshot resets every connection, but the listener survives. */
+function listenOnVsock(accept: Accept): void {
+  const listener = native.vsockListen(vsockPort);
+  const poller = native.pollOpen(listener, () => {
+    const fd = native.vsockAccept(listener);
+    if (fd !== undefined) accept(toStream(fd));
+  });
+  native.pollSet(poller, readable);
+}
+
 /** Offers the link's serial port, and offers it again whenever the host has hung up. */
-export function listenOnSerialPort(accept: (transport: Duplex) => void): void {
+function listenOnSerialPort(accept: Accept): void {
   const retry = () => setTimeout(() => listenOnSerialPort(accept), reopenMs);
   try {
     const [port] = readdirSync("/sys/class/virtio-ports");

@@ -1,7 +1,12 @@
 import { join } from "node:path";
+import { Cgroups } from "../node/engines/cgroups.ts";
+import { detectFirecracker } from "../node/engines/firecracker/detect.ts";
+import { planHostTools } from "../node/engines/host-tools.ts";
 import { checkKvm } from "../node/engines/kvm.ts";
 import { detectQemu } from "../node/engines/qemu/detect.ts";
 import { Workspaces } from "../node/engines/workspaces.ts";
+import { readMounts } from "../node/host/mounts.ts";
+import { isRoot } from "../node/host/programs.ts";
 import { Artifacts } from "../node/images/artifacts.ts";
 import { planImages } from "../node/images/guest-images.ts";
 import type { Progress } from "../resources/progress.ts";
@@ -10,16 +15,25 @@ import type { Settings } from "./settings.ts";
 /** What this machine has for running guests. Looking builds and installs nothing. */
 export async function inspectMachine(settings: Settings, progress: Progress) {
   const artifacts = new Artifacts(settings.cache, progress);
-  const workspaces = new Workspaces(join(settings.home, "machines"));
+  const mounts = readMounts();
+  const cgroups = Cgroups.find(mounts);
+  const workspaces = new Workspaces(join(settings.home, "machines"), cgroups);
   const kvm = checkKvm(settings.mayUseKvm);
-  const host = { hasKvm: kvm.verdict === "ok", workspaces, artifacts, packageRoot: settings.packageRoot };
-  const [{ images }, ...detections] = await Promise.all([planImages(artifacts, settings), detectQemu(host)]);
+  const { tools } = planHostTools(artifacts, settings.packageRoot);
+  const host = { hasKvm: kvm.verdict === "ok", isRoot: isRoot(), mounts, cgroups, workspaces, tools };
+  const [{ images }, ...detections] = await Promise.all([
+    planImages(artifacts, settings),
+    detectFirecracker(host, settings.firecracker),
+    detectQemu(host),
+  ]);
   return {
+    tools,
+    cgroups,
     artifacts,
     workspaces,
     images,
     engines: detections.flatMap(({ engine }) => engine ?? []),
-    findings: [kvm, ...detections.map(({ finding }) => finding)],
+    findings: [kvm, ...detections.flatMap(({ findings }) => findings)],
   };
 }
 

@@ -18,8 +18,12 @@ const Variables = z.object({
   SPACE_NODE_NAME: Name.default("local"),
   SPACE_WARM_POOL: count.max(64).default(2),
   SPACE_KVM: z.enum(["auto", "off"]).default("auto"),
+  SPACE_FIRECRACKER: z.string().optional(),
+  SPACE_DRIVE_MIB_PER_SECOND: count.min(1).default(256),
+  SPACE_DRIVE_IOPS: count.min(1).default(10_000),
   SPACE_DEBIAN_MIRROR: z.url().optional(),
   SPACE_IDLE_SECONDS: count.min(1).default(600),
+  PATH: z.string().default(""),
   KUBECONFIG: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
   XDG_CACHE_HOME: z.string().optional(),
@@ -48,6 +52,11 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     /** Warm VMs of the built-in `base` template. */
     warmPool: set.SPACE_WARM_POOL,
     mayUseKvm: set.SPACE_KVM === "auto",
+    firecracker: {
+      path: set.SPACE_FIRECRACKER && resolve(set.SPACE_FIRECRACKER),
+      searchPath: set.PATH.split(":").filter((folder) => folder.startsWith("/")),
+      driveLimits: { mebibytesPerSecond: set.SPACE_DRIVE_MIB_PER_SECOND, operationsPerSecond: set.SPACE_DRIVE_IOPS },
+    },
     debianMirror: set.SPACE_DEBIAN_MIRROR,
     /** How long the background server stays with nothing to do. */
     idleSeconds: set.SPACE_IDLE_SECONDS,

@@ -1,5 +1,6 @@
 import { diskPackages } from "../node/engines/disks.ts";
-import { preloadRecipe, qemuPackages } from "../node/engines/qemu/detect.ts";
+import { planHostTools } from "../node/engines/host-tools.ts";
+import { qemuPackages } from "../node/engines/qemu/detect.ts";
 import { installPackages } from "../node/host/packages.ts";
 import { Artifacts } from "../node/images/artifacts.ts";
 import { imagePackages, planImages } from "../node/images/guest-images.ts";
@@ -10,7 +11,9 @@ import type { Settings } from "./settings.ts";
 export async function planSetup(settings: Settings, progress: Progress) {
   const artifacts = new Artifacts(settings.cache, progress);
   const { recipes } = await planImages(artifacts, settings);
-  const unbuilt = [preloadRecipe(settings.packageRoot), ...recipes].filter((recipe) => !artifacts.has(recipe));
+  const unbuilt = [planHostTools(artifacts, settings.packageRoot).recipe, ...recipes].filter(
+    (recipe) => !artifacts.has(recipe),
+  );
   return {
     artifacts,
     unbuilt,

@@ -9,7 +9,12 @@ export const EngineName = z.enum(["firecracker", "qemu", "gvisor"]);
 export type EngineName = z.infer<typeof EngineName>;
 
 /** An engine that a node can run, and how well it isolates there. */
-export const EngineOffer = z.object({ name: EngineName, isolation: Isolation, version: z.string() });
+export const EngineOffer = z.object({
+  name: EngineName,
+  isolation: Isolation,
+  version: z.string(),
+  maxCpu: z.int().optional().describe("The most CPUs that it can give one VM."),
+});
 export type EngineOffer = z.infer<typeof EngineOffer>;
 
 export function isAtLeast(offered: Isolation, least: Isolation): boolean {

@@ -47,6 +47,17 @@ describe("place", () => {
     });
   });
 
+  test("passes over an engine that cannot give one VM so many CPUs", () => {
+    const large = node(
+      "large",
+      metal.status.engines.map(({ name, isolation }) => [name, isolation]),
+      { cpu: 96 },
+    );
+    large.status.engines[1].maxCpu = 32;
+    expect(decide({ size: sizeFor({ cpu: 32 }) }, [large])).toMatchObject({ placement: { engine: "firecracker" } });
+    expect(decide({ size: sizeFor({ cpu: 33 }) }, [large])).toMatchObject({ placement: { engine: "qemu" } });
+  });
+
   test("honours a pinned engine", () => {
     expect(decide({ engine: "gvisor" }, [metal, mixed])).toMatchObject({
       placement: { node: "mixed", engine: "gvisor" },

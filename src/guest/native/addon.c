@@ -4,7 +4,11 @@
 #include <linux/random.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <time.h>
+
+// This must follow <sys/socket.h>.
+#include <linux/vm_sockets.h>
 
 static FUNCTION(set_clock) {
   ARGUMENTS(1);
@@ -47,6 +51,24 @@ static FUNCTION(inotify_add) {
   return watch < 0 ? fail(env, "inotify_add_watch") : from_integer(env, watch);
 }
 
+static FUNCTION(vsock_listen) {
+  ARGUMENTS(1);
+  struct sockaddr_vm address = {.svm_family = AF_VSOCK, .svm_cid = VMADDR_CID_ANY, .svm_port = to_integer(env, args[0])};
+  int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, 8)) return fail(env, "vsock");
+  return from_integer(env, fd);
+}
+
+// The link gives root to whoever speaks on it, so a connection from inside the guest is turned away.
+static FUNCTION(vsock_accept) {
+  ARGUMENTS(1);
+  struct sockaddr_vm peer;
+  int fd = accept4(to_integer(env, args[0]), (struct sockaddr *)&peer, &(socklen_t){sizeof peer}, SOCK_CLOEXEC);
+  if (fd >= 0 && peer.svm_cid == VMADDR_CID_HOST) return from_integer(env, fd);
+  if (fd >= 0) close(fd);
+  return NULL;
+}
+
 NAPI_MODULE_INIT() {
   const napi_property_descriptor functions[] = {
       {"spawn", .method = spawn_process},
@@ -62,6 +84,8 @@ NAPI_MODULE_INIT() {
       {"reseed", .method = reseed},
       {"inotifyOpen", .method = inotify_open},
       {"inotifyAdd", .method = inotify_add},
+      {"vsockListen", .method = vsock_listen},
+      {"vsockAccept", .method = vsock_accept},
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);
   return exports;

@@ -36,10 +36,26 @@ export interface Machine {
   readonly exited: AbortSignal;
   /** The last of what the VMM and the guest's console printed. */
   consoleTail(): string;
-  /** Memory and disk from one instant, into an empty directory. The guest is running again when this settles. */
-  snapshot(into: string): Promise<void>;
+  /**
+   * Memory and disk from one instant, as the files of a snapshot, into an empty directory. One call at a time.
+   * The guest is running again when this settles, and after a failure the next capture is complete without this one.
+   */
+  snapshot(into: string): Promise<Capture>;
   /** Leaves no process and no file behind. Safe to call twice. */
   destroy(): Promise<void>;
+}
+
+export interface Extent {
+  offset: number;
+  length: number;
+}
+
+export interface Capture {
+  /**
+   * The parts of the memory file that hold data. The rest of memory is as it was in the machine's last capture, or in
+   * the snapshot that it was restored from. After a boot it is zero, so the first capture is a whole snapshot.
+   */
+  changed: Extent[];
 }
 
 /** A snapshot is a directory of these files. Memory and disk are raw and sparse; the state is the engine's own. */
@@ -48,4 +64,4 @@ export function snapshotFiles(directory: string) {
 }
 
 /** For every engine. A panic reboots at once, and a reboot ends the VMM. */
-export const kernelArguments = ["console=ttyS0", "quiet", "reboot=t", "panic=-1", "cryptomgr.notests"];
+export const kernelArguments = ["console=ttyS0", "quiet", "panic=-1", "cryptomgr.notests"];

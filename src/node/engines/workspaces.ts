@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { isRoot } from "../host/programs.ts";
+import type { Cgroups } from "./cgroups.ts";
 
 /** The one directory that holds all the files of a machine. */
 export interface Workspace {
@@ -18,15 +19,20 @@ const firstUid = 0x7000_0000;
 const uidCount = 0x0800_0000;
 
 export class Workspaces {
-  constructor(readonly root: string) {}
+  /** A workspace's cgroups, if its VMM was given any, go when it does. */
+  constructor(
+    readonly root: string,
+    private readonly cgroups?: Cgroups,
+  ) {}
 
   async create(): Promise<Workspace> {
-    const number = firstUid + randomInt(uidCount);
-    const directory = join(this.root, String(number));
+    const uid = firstUid + randomInt(uidCount);
+    const id = String(uid);
+    const directory = join(this.root, id);
     await mkdir(this.root, { recursive: true, mode: 0o700 });
     // `mkdir` returns nothing if the directory was there already.
     if (!(await mkdir(directory, { recursive: true }))) return this.create();
-    return { id: String(number), directory, uid: isRoot() ? number : undefined, remove: () => remove(directory) };
+    return { id, directory, uid: isRoot() ? uid : undefined, remove: () => this.remove(id) };
   }
 
   /** Lists what an earlier run left, and returns the work of removing it, which may go on beside new machines. */
@@ -34,11 +40,13 @@ export class Workspaces {
     await mkdir(this.root, { recursive: true, mode: 0o700 });
     const names = await readdir(this.root);
     return async () => {
-      for (const name of names) await remove(join(this.root, name));
+      for (const id of names) await this.remove(id);
     };
   }
-}
 
-function remove(directory: string): Promise<void> {
-  return rm(directory, { recursive: true, force: true });
+  /** The directory goes last, since it is how a later run would find the cgroups. */
+  private async remove(id: string): Promise<void> {
+    await this.cgroups?.remove(id);
+    await rm(join(this.root, id), { recursive: true, force: true });
+  }
 }

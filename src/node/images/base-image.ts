@@ -1,7 +1,5 @@
-import { join } from "node:path";
-import { run } from "../host/run.ts";
 import type { Recipe } from "./artifacts.ts";
-import { bootstrap, suite } from "./debian.ts";
+import { buildRootImage, suite } from "./debian.ts";
 
 const packages = [
   ...["bash", "ca-certificates", "curl", "git", "less", "netbase", "procps", "sudo", "unzip", "xz-utils"],
@@ -27,21 +25,12 @@ const flags = [
   ...customisation.map((script) => `--customize-hook=${script}`),
 ];
 
-/** fakeroot remembers owners and modes between the two steps, so neither needs real root. */
-const tarToErofs = `
-  trap 'chmod -R u+rwX root; rm -rf root root.tar' EXIT
-  mkdir root && tar -xf root.tar -C root --numeric-owner --exclude='./dev/*' && mkfs.erofs --quiet -x-1 root.erofs root`;
-
 /** `root.erofs`: the file system of the built-in `base` template. */
 export function baseImageRecipe(mirror: string | undefined): Recipe {
   return {
     name: "base",
     title: "Building the base image (Debian with Python, Node and git)",
     inputs: [suite, flags, process.arch],
-    async build(directory, detail) {
-      await bootstrap(join(directory, "root.tar"), flags, mirror, detail);
-      detail("Packing the file system");
-      await run("fakeroot", ["sh", "-c", tarToErofs], { cwd: directory });
-    },
+    build: (directory, detail) => buildRootImage(directory, flags, mirror, detail),
   };
 }

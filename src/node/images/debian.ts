@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { run } from "../host/run.ts";
 
 /** Debian 12. Its 6.1 kernel boots reliably under emulation, and 6.12 does not. */
@@ -23,4 +24,21 @@ export async function bootstrap(
   const source = mirror ?? (await machineMirror());
   const common = ["--verbose", "--format=tar", '--aptopt=Acquire::Retries "3"'];
   await run("mmdebstrap", [...common, ...flags, suite, archive, ...(source ? [source] : [])], { cwd: "/", onLine });
+}
+
+/** fakeroot remembers owners and modes between the two steps, so neither needs real root. */
+const tarToErofs = `
+  trap 'chmod -R u+rwX root; rm -rf root root.tar' EXIT
+  mkdir root && tar -xf root.tar -C root --numeric-owner --exclude='./dev/*' && mkfs.erofs --quiet -x-1 root.erofs root`;
+
+/** Writes a Debian root as `root.erofs` in a directory. */
+export async function buildRootImage(
+  directory: string,
+  flags: string[],
+  mirror: string | undefined,
+  onLine: (line: string) => void,
+): Promise<void> {
+  await bootstrap(join(directory, "root.tar"), flags, mirror, onLine);
+  onLine("Packing the file system");
+  await run("fakeroot", ["sh", "-c", tarToErofs], { cwd: directory });
 }

@@ -1,4 +1,4 @@
-import { copyFile, mkdir, readFile, rm } from "node:fs/promises";
+import { copyFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { run } from "../host/run.ts";
 import type { Recipe } from "./artifacts.ts";
@@ -8,6 +8,7 @@ import { compilerFlags } from "./sources.ts";
 const modules = [
   ...["virtio_ring", "virtio", "virtio_mmio", "virtio_blk", "virtio_console"],
   ...["libcrc32c", "erofs", "overlay"],
+  ...["vsock", "vmw_vsock_virtio_transport_common", "vmw_vsock_virtio_transport"],
 ];
 
 /** `initramfs.cpio`: the guest's init, and the drivers that it needs to reach its drives and its link. */
@@ -17,19 +18,28 @@ export async function initramfsRecipe(packageRoot: string, kernelDirectory: stri
     name: "initramfs",
     title: "Compiling the guest's init",
     inputs: [await readFile(source), modules, basename(kernelDirectory)],
-    async build(directory) {
-      const root = join(directory, "root");
-      await mkdir(join(root, "modules"), { recursive: true });
-      await run("gcc", [...compilerFlags, "-static", "-o", join(root, "init"), source]);
-      const names = ["init", "modules"];
-      for (const [index, module] of modules.entries()) {
-        const name = `modules/${String(index).padStart(2, "0")}-${module}.ko`;
-        await copyFile(join(kernelDirectory, "modules", `${module}.ko`), join(root, name));
-        names.push(name);
-      }
-      const flags = ["--create", "--format=newc", "--owner=0:0", "-O", "../initramfs.cpio"];
-      await run("cpio", flags, { cwd: root, input: names.join("\n") });
-      await rm(root, { recursive: true });
-    },
+    build: (directory) =>
+      packInitramfs(directory, kernelDirectory, modules, (root) =>
+        run("gcc", [...compilerFlags, "-static", "-o", join(root, "init"), source]),
+      ),
   };
+}
+
+/** Writes `initramfs.cpio`, with whatever `fill` adds, and with modules whose names sort in the order given. */
+export async function packInitramfs(
+  directory: string,
+  kernelDirectory: string,
+  moduleNames: string[],
+  fill: (root: string) => Promise<unknown>,
+): Promise<void> {
+  const root = join(directory, "root");
+  await mkdir(join(root, "modules"), { recursive: true });
+  for (const [index, name] of moduleNames.entries()) {
+    const numbered = `${String(index).padStart(2, "0")}-${name}.ko`;
+    await copyFile(join(kernelDirectory, "modules", `${name}.ko`), join(root, "modules", numbered));
+  }
+  await fill(root);
+  const input = (await readdir(root, { recursive: true })).sort().join("\n");
+  await run("cpio", ["--create", "--format=newc", "--owner=0:0", "-O", "../initramfs.cpio"], { cwd: root, input });
+  await rm(root, { recursive: true });
 }

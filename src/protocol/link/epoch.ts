@@ -6,6 +6,9 @@ import { FrameType, type Frame } from "./frames.ts";
 /** Of the link and of the calls that it carries. A paused guest keeps its daemon, so nodes speak every released one. */
 export const protocolVersion = 1;
 
+/** Where the daemon listens, on an engine whose transport is vsock. */
+export const vsockPort = 1024;
+
 export interface Hello {
   version: number;
   epoch: string;

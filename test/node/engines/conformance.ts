@@ -1,11 +1,14 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { readdir, readlink, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readlink, rename, stat, writeFile } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
+import { pino } from "pino";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { copySparse } from "../../../src/node/engines/disks.ts";
 import { snapshotFiles } from "../../../src/node/engines/engine.ts";
+import { copyExtents } from "../../../src/node/engines/extents.ts";
 import { mostUnansweredProbes, probeIntervalMs, Vm } from "../../../src/node/pool/vm.ts";
+import { WarmPool } from "../../../src/node/pool/warm-pool.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { descendantsOf, statusOf, survivorsOf, vmmsOf } from "../../support/host-processes.ts";
 import { openLocalNode } from "../../support/local-node.ts";
@@ -25,10 +28,27 @@ async function digestOf(path: string) {
   return hash.digest("hex");
 }
 
+async function collect(events) {
+  let text = "";
+  for await (const event of events) text += event.data ?? "";
+  return text;
+}
+
+/** Lays a capture over the whole snapshot that came before it. Returns how much memory the capture held. */
+async function captureOnto(vm: Vm, snapshot: string) {
+  const directory = await scratchFolder();
+  const { changed } = await vm.machine.snapshot(directory);
+  const [from, to] = [snapshotFiles(directory), snapshotFiles(snapshot)];
+  await copyExtents({ path: from.memory }, { path: to.memory, sizeBytes: (await stat(from.memory)).size }, changed);
+  await Promise.all([rename(from.state, to.state), rename(from.disk, to.disk)]);
+  return changed.reduce((sum, { length }) => sum + length, 0);
+}
+
 /** What every engine must do, on real VMs. */
 export function engineConformance(engineName: string) {
   let node: Awaited<ReturnType<typeof openLocalNode>>;
   let template: string;
+  const started = new Set<string>();
   beforeAll(async () => {
     node = await openLocalNode(engineName);
     template = await node.snapshots.obtain(node.flavour);
@@ -36,11 +56,15 @@ export function engineConformance(engineName: string) {
   afterAll(() => node.close());
 
   const spec = () => ({ images: node.images, size: node.flavour.size });
-  const leftovers = () => readdir(node.workspaces.root);
+  const leftovers = async () => [
+    ...(await readdir(node.workspaces.root)),
+    ...[...started].flatMap((id) => node.cgroups?.pathsOf(id) ?? []),
+  ];
 
   /** `transports` are those that the link has dialled so far. */
   async function restore({ snapshot = template, hostname = "clone", clock = systemClock } = {}) {
     const machine = await node.engine.restore(spec(), snapshot);
+    for (const id of await readdir(node.workspaces.root)) started.add(id);
     const transports = [];
     const dial = machine.dial;
     const spied = async (signal) => transports[transports.push(await dial(signal)) - 1];
@@ -92,6 +116,69 @@ export function engineConformance(engineName: string) {
     expect(String((await events.next()).value.data)).toBe("b\n");
     expect((await events.next()).value).toMatchObject({ type: "exit", exitCode: 7 });
     expect(vm.transports.length).toBeGreaterThan(1);
+  });
+
+  it("streams a command's output unbroken across three snapshots, and restores the last in a new process", async () => {
+    const vm = await restore();
+    const count = `n=0; while read step; do n=$((n + 1)); echo $n >> unsynced; head -c 300000 /dev/zero | tr '\\0' $n; done`;
+    await vm.daemon.startProcess({ id: "counter", command: count, stdin: true }, vm.call);
+    const output = collect((await vm.daemon.readOutput({ id: "counter" }, vm.call)).items);
+    const step = (on: Vm, close = false) =>
+      on.daemon.writeStdin({ id: "counter", close }, { ...on.call, body: [Buffer.from("\n")] });
+
+    const snapshot = await scratchFolder();
+    await copySparse(snapshotFiles(template).memory, snapshotFiles(snapshot).memory);
+    const upload = patternedBytes(2_000_000, 3);
+    for (const round of [1, 2, 3]) {
+      await step(vm);
+      const uploading = vm.daemon.writeFile({ path: `upload-${round}` }, { ...vm.call, body: [upload] });
+      await vm.daemon.ping({}, vm.call);
+      const changedBytes = await captureOnto(vm, snapshot);
+      expect(changedBytes).toSatisfy((bytes) => bytes > 0 && bytes < 100 * 2 ** 20);
+      await uploading;
+    }
+    await step(vm, true);
+    const expected = ["1", "2", "3", "4"].map((digit) => digit.repeat(300_000)).join("");
+    expect((await output) === expected).toBe(true);
+    const sums = async (on: Vm, files: string) => new Set((await sh(on, `sha1sum ${files}`)).match(/\w{40}/g));
+    const uploadSum = new Set([createHash("sha1").update(upload).digest("hex")]);
+    expect(await sums(vm, "upload-1 upload-2 upload-3")).toEqual(uploadSum);
+    await vm.destroy();
+
+    const restored = await restore({ snapshot });
+    await step(restored, true);
+    expect(
+      (await collect((await restored.daemon.readOutput({ id: "counter" }, restored.call)).items)) === expected,
+    ).toBe(true);
+    expect(await sh(restored, "cat unsynced")).toBe("1\n2\n3\n4\n");
+    expect(await sums(restored, "upload-1 upload-2")).toEqual(uploadSum);
+  });
+
+  it("runs on after a snapshot that fails, and the next one makes up for it", async () => {
+    const vm = await restore();
+    const sum = await sh(vm, "head -c 1000000 /dev/urandom | tee /dev/shm/noise | sha1sum");
+    const blocked = await scratchFolder();
+    await mkdir(snapshotFiles(blocked).memory);
+    await expect(vm.machine.snapshot(blocked)).rejects.toThrow();
+    expect(await sh(vm, "echo ok")).toBe("ok\n");
+
+    const snapshot = await scratchFolder();
+    await copySparse(snapshotFiles(template).memory, snapshotFiles(snapshot).memory);
+    await captureOnto(vm, snapshot);
+    await vm.destroy();
+    expect(await sh(await restore({ snapshot }), "sha1sum < /dev/shm/noise")).toBe(sum);
+  });
+
+  it("hands out a VM from the warm pool", async () => {
+    const pool = new WarmPool(node.snapshots, systemClock, pino({ level: "silent" }));
+    onTestFinished(() => pool.close());
+    pool.setTargets([{ ...node.flavour, count: 1 }]);
+    await expect.poll(() => pool.size).toBe(1);
+    const { vm, warm } = await pool.claim(node.flavour);
+    onTestFinished(() => vm.destroy());
+    pool.setTargets([]);
+    await vm.configure({ hostname: "claimed", env: {}, user: "user" });
+    expect([warm, await sh(vm, "hostname")]).toEqual([true, "claimed\n"]);
   });
 
   it("jails the VMM: no privileges, no network, and none of the host's files", async () => {

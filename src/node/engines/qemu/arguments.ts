@@ -51,7 +51,8 @@ function drive(name: string, options: string): string[] {
 }
 
 function commandLine(accelerator: Accelerator): string[] {
-  if (accelerator.type === "kvm") return kernelArguments;
+  const common = [...kernelArguments, "reboot=t"];
+  if (accelerator.type === "kvm") return common;
   // Address randomisation defeats the emulator's cache of translated code, and more than doubles the cost of a spawn.
-  return [...kernelArguments, "tsc=reliable", `tsc_early_khz=${accelerator.tscKhz}`, "no_timer_check", "norandmaps"];
+  return [...common, "tsc=reliable", `tsc_early_khz=${accelerator.tscKhz}`, "no_timer_check", "norandmaps"];
 }

@@ -1,46 +1,28 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { toError } from "../../../resources/errors.ts";
 import type { Finding } from "../../../resources/progress.ts";
 import { installCommand, missingPackages } from "../../host/packages.ts";
 import { isRoot } from "../../host/programs.ts";
 import { run } from "../../host/run.ts";
-import type { Recipe } from "../../images/artifacts.ts";
-import { compilerFlags } from "../../images/sources.ts";
 import type { Detection, Host } from "../detection.ts";
 import { describeHostCpu, hostTscKhz } from "../host-cpu.ts";
+import { bubblewrap, jailPackages } from "../jail-files.ts";
 import { bareMachine, qemuProgram, type Accelerator } from "./arguments.ts";
-import { bubblewrap, jailArguments } from "./jail.ts";
+import { jailArguments } from "./jail.ts";
 import { QemuEngine } from "./qemu-engine.ts";
 
-export const qemuPackages = { "qemu-system-x86": qemuProgram, bubblewrap: "bwrap" };
+export const qemuPackages = { "qemu-system-x86": qemuProgram, ...jailPackages };
 
 const nobody = 65534;
 
-export function preloadRecipe(packageRoot: string): Recipe {
-  const source = join(packageRoot, "src/node/engines/qemu/read-only-memory.c");
-  return {
-    name: "qemu-preload",
-    title: "Compiling QEMU's adapter for read-only snapshots",
-    inputs: [readFileSync(source), process.arch],
-    async build(directory) {
-      await run("gcc", [...compilerFlags, "-shared", "-fPIC", "-o", join(directory, "preload.so"), source]);
-    },
-  };
-}
-
 /** Finds out what QEMU can do here by trying it, in its jail. */
-export async function detectQemu({ hasKvm, workspaces, artifacts, packageRoot }: Host): Promise<Detection> {
-  const finding = (verdict: Finding["verdict"], detail: string, remedy?: string) => ({
-    topic: "QEMU",
-    verdict,
-    detail,
-    remedy,
-  });
+export async function detectQemu({ hasKvm, workspaces, tools }: Host): Promise<Detection> {
+  const saying = (verdict: Finding["verdict"], detail: string, remedy?: string) => [
+    { topic: "QEMU", verdict, detail, remedy },
+  ];
   const missing = missingPackages(qemuPackages);
   if (missing.length > 0) {
     return {
-      finding: finding("problem", `Not installed: ${missing.join(", ")}.`, `Run \`${installCommand(missing)}\`.`),
+      findings: saying("problem", `Not installed: ${missing.join(", ")}.`, `Run \`${installCommand(missing)}\`.`),
     };
   }
 
@@ -48,21 +30,20 @@ export async function detectQemu({ hasKvm, workspaces, artifacts, packageRoot }:
   try {
     version = /version ([\d.]+)/.exec(await runJailed(["--version"], false))?.[1] ?? "unknown";
   } catch (error) {
-    return { finding: finding("problem", `It cannot run in its jail. ${toError(error).message}`, jailRemedy) };
+    return { findings: saying("problem", `It cannot run in its jail. ${toError(error).message}`, jailRemedy) };
   }
 
   const kvmFailure = hasKvm ? await tryKvm() : "It has no KVM.";
   const accelerator: Accelerator = kvmFailure ? { type: "tcg", tscKhz: hostTscKhz() } : { type: "kvm" };
-  const preload = join(artifacts.locate(preloadRecipe(packageRoot)), "preload.so");
   return {
-    engine: new QemuEngine({ version, accelerator, hostCpu: describeHostCpu(), preload }, workspaces),
-    finding: kvmFailure
-      ? finding(
+    engine: new QemuEngine({ version, accelerator, hostCpu: describeHostCpu(), tools }, workspaces),
+    findings: kvmFailure
+      ? saying(
           "warning",
           `${version} gives Emulated isolation, which is slow and is no security boundary. ${kvmFailure}`,
           hasKvm ? "Let the group `kvm` read and write /dev/kvm." : "For untrusted code, use a machine with KVM.",
         )
-      : finding("ok", `${version} with KVM gives Hardware isolation.`),
+      : saying("ok", `${version} with KVM gives Hardware isolation.`),
   };
 }
 

@@ -1,19 +1,15 @@
 import { lstatSync, readlinkSync, statSync } from "node:fs";
-import { findProgram } from "../../host/programs.ts";
+import { bindMounts, type JailFiles } from "../jail-files.ts";
 
-export interface Jail {
-  /** Host paths by the names that they have under /vm. Nothing else of the host is there but its programs. */
-  readOnly: Record<string, string>;
-  writable: Record<string, string>;
+/** Its files are under /vm. Nothing else of the host is there but its programs. */
+export interface Jail extends JailFiles {
   uid: number | undefined;
   withKvm: boolean;
   preload?: string;
 }
 
-export const bubblewrap = () => findProgram("bwrap") ?? "bwrap";
-
 /** The arguments with which bubblewrap runs `command` in namespaces of its own, with no network and no privileges. */
-export function jailArguments({ readOnly, writable, uid, withKvm, preload }: Jail, command: string[]): string[] {
+export function jailArguments({ uid, withKvm, preload, ...files }: Jail, command: string[]): string[] {
   const devices = ["/dev/null", "/dev/urandom", ...(withKvm ? ["/dev/kvm"] : [])];
   return [
     ...["--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"],
@@ -21,8 +17,7 @@ export function jailArguments({ readOnly, writable, uid, withKvm, preload }: Jai
     ...["--die-with-parent", "--ro-bind", "/usr", "/usr", "--dir", "/dev", "--dir", "/vm"],
     ...["/bin", "/lib", "/lib64"].flatMap(asOnHost),
     ...devices.flatMap((device) => ["--dev-bind", device, device]),
-    ...Object.entries(readOnly).flatMap(([name, path]) => ["--ro-bind", path, `/vm/${name}`]),
-    ...Object.entries(writable).flatMap(([name, path]) => ["--bind", path, `/vm/${name}`]),
+    ...bindMounts(files, "/vm"),
     ...["--remount-ro", "/", "--chdir", "/vm"],
     ...(preload ? ["--setenv", "LD_PRELOAD", `/vm/${preload}`] : []),
     // An arena for each thread would cost every idle VM several megabytes.

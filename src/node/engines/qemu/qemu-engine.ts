@@ -1,13 +1,15 @@
-import { chown, mkdir, open, writeFile } from "node:fs/promises";
+import { mkdir, open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { EngineOffer } from "../../../resources/isolation.ts";
 import { copySparse, makeDisk, makeSparseFile } from "../disks.ts";
 import { snapshotFiles, type Engine, type Machine, type MachineSpec } from "../engine.ts";
+import type { HostTools } from "../host-tools.ts";
+import { bubblewrap, handOver } from "../jail-files.ts";
 import { launch } from "../launch.ts";
 import { VmmProcess } from "../vmm-process.ts";
 import type { Workspace, Workspaces } from "../workspaces.ts";
 import { qemuArguments, qemuProgram, type Accelerator } from "./arguments.ts";
-import { bubblewrap, jailArguments } from "./jail.ts";
+import { jailArguments } from "./jail.ts";
 import { QemuMachine } from "./qemu-machine.ts";
 
 export interface QemuSetup {
@@ -15,8 +17,7 @@ export interface QemuSetup {
   accelerator: Accelerator;
   /** What of the host's CPU a guest can come to depend on. */
   hostCpu: string;
-  /** The path of the compiled read-only-memory.c. */
-  preload: string;
+  tools: HostTools;
 }
 
 /** QEMU's `microvm` machine under bubblewrap. */
@@ -41,7 +42,7 @@ export class QemuEngine implements Engine {
         await Promise.all([makeDisk(disk, spec.size.diskMiB), makeSparseFile(memory, spec.size.memoryMiB)]);
         return new VmmProcess(bubblewrap(), await this.prepareJail(workspace, spec));
       },
-      connect: (vmm, workspace) => QemuMachine.connect(vmm, workspace),
+      connect: (vmm, workspace) => QemuMachine.connect({ vmm, workspace, size: spec.size, tools: this.setup.tools }),
     });
   }
 
@@ -58,22 +59,25 @@ export class QemuEngine implements Engine {
           await state.close();
         }
       },
-      async connect(vmm, workspace) {
-        const machine = await QemuMachine.connect(vmm, workspace);
+      connect: async (vmm, workspace) => {
+        const machine = await QemuMachine.connect({ vmm, workspace, size: spec.size, tools: this.setup.tools });
         await machine.resumeFrom(3);
         return machine;
       },
     });
   }
 
-  /** Each file is mounted by itself, so the VMM can change what is in it but can never swap it for a link. */
   private async prepareJail({ directory, uid }: Workspace, { images, size }: MachineSpec, snapshotMemory?: string) {
-    const { accelerator, preload } = this.setup;
+    const { accelerator, tools } = this.setup;
     const { state, disk, memory } = snapshotFiles(directory);
     const writable = { state, disk, sockets: join(directory, "sockets"), ...(!snapshotMemory && { memory }) };
-    const readOnly = { ...images, "preload.so": preload, ...(snapshotMemory && { "snapshot-memory": snapshotMemory }) };
+    const readOnly = {
+      ...images,
+      "preload.so": tools.qemuPreload,
+      ...(snapshotMemory && { "snapshot-memory": snapshotMemory }),
+    };
     await Promise.all([mkdir(writable.sockets), writeFile(state, "")]);
-    if (uid !== undefined) await Promise.all(Object.values(writable).map((path) => chown(path, uid, uid)));
+    await handOver({ readOnly, writable }, uid);
     return jailArguments({ readOnly, writable, uid, withKvm: accelerator.type === "kvm", preload: "preload.so" }, [
       qemuProgram,
       ...qemuArguments(accelerator, size, snapshotMemory ? "restore" : "boot"),

@@ -1,0 +1,40 @@
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { run } from "../host/run.ts";
+import type { Extent } from "./engine.ts";
+import type { HostTools } from "./host-tools.ts";
+
+const chunkBytes = 4 * 1024 * 1024;
+
+/** The parts of a sparse file that have been written, even with zeros. */
+export async function listExtents(tools: HostTools, path: string): Promise<Extent[]> {
+  const lines = (await run(tools.listExtents, [path])).toString().matchAll(/(\d+) (\d+)/g);
+  return [...lines].map(([, offset, length]) => ({ offset: Number(offset), length: Number(length) }));
+}
+
+/** Writes extents over `to`, which is made if need be and is given `sizeBytes`. They are read at `from.base` onwards. */
+export async function copyExtents(
+  from: { path: string; base?: number },
+  to: { path: string; sizeBytes: number },
+  extents: Extent[],
+): Promise<void> {
+  const source = await open(from.path);
+  try {
+    const target = await open(to.path, constants.O_WRONLY | constants.O_CREAT);
+    try {
+      await target.truncate(to.sizeBytes);
+      const buffer = Buffer.allocUnsafe(chunkBytes);
+      for (const { offset, length } of extents) {
+        for (let at = offset, end = Math.min(offset + length, to.sizeBytes); at < end;) {
+          const { bytesRead } = await source.read(buffer, 0, Math.min(chunkBytes, end - at), (from.base ?? 0) + at);
+          if (bytesRead === 0) throw new Error(`${from.path} ends before byte ${at}.`);
+          at += (await target.write(buffer, 0, bytesRead, at)).bytesWritten;
+        }
+      }
+    } finally {
+      await target.close();
+    }
+  } finally {
+    await source.close();
+  }
+}
