@@ -1,7 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Identity } from "../protocol/guest.ts";
 import type { Env } from "../resources/command.ts";
+import { bytesToPath, pathToBytes } from "../resources/file-name.ts";
 import { findAccount, type Account } from "./accounts.ts";
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -14,16 +15,30 @@ export class Defaults {
     return findAccount(user ?? this.identity.user);
   }
 
-  /** An absolute path. The account is looked up only if the path needs its home. */
-  resolve(path: string, account = () => this.account(undefined)): string {
-    if (path.startsWith("/")) return resolve(path);
-    if (this.identity.workdir) return resolve(this.identity.workdir, path);
-    const { home } = account();
-    return resolve(existsSync(home) ? home : "/", path);
+  /** An absolute path with no `.` or `..` in it. */
+  resolve(path: string): string {
+    const whole = path.startsWith("/") ? path : `${this.workdir(() => this.account(undefined))}/${path}`;
+    // After a symbolic link, `..` leads to the parent of its target, which only the kernel knows.
+    const [, upward, rest = ""] = /^(.*\/\.\.)(?:\/(.*))?$/s.exec(whole) ?? [];
+    return upward
+      ? resolve(bytesToPath(realpathSync.native(pathToBytes(upward), "buffer")), `./${rest}`)
+      : resolve(whole);
+  }
+
+  /** Where a command starts. The kernel resolves it, and its failure is the command's. */
+  cwd(path: string | undefined, account: Account): string {
+    return path?.startsWith("/") ? path : `${this.workdir(() => account)}${path === undefined ? "" : `/${path}`}`;
   }
 
   env({ name, home }: Account): Env {
     const PATH = `${systemPath}:${home === "/" ? "" : home}/.local/bin`;
     return { PATH, HOME: home, USER: name, LOGNAME: name, LANG: "C.UTF-8", ...this.identity.env };
+  }
+
+  /** The account is looked up only if its home is needed. */
+  private workdir(account: () => Account): string {
+    if (this.identity.workdir) return this.identity.workdir;
+    const { home } = account();
+    return existsSync(home) ? home : "/";
   }
 }

@@ -1,6 +1,8 @@
 import { connect, type ClientHttp2Session } from "node:http2";
 import { SpaceError, toError, type ErrorCode } from "../resources/errors.ts";
-import { daemonReplies, type Daemon } from "./guest.ts";
+import { execOutputLimitBytes, Exit } from "../resources/process.ts";
+import { daemonReplies, type Daemon, type ExecOutcome, type Guest, type OutputEvent } from "./guest.ts";
+import { HeadAndTail } from "./head-and-tail.ts";
 import { HostLink, type Dial } from "./link/host-link.ts";
 import { connectService } from "./rpc/client.ts";
 import { sessionOptions } from "./rpc/messages.ts";
@@ -15,7 +17,7 @@ const guestCodes = new Set<ErrorCode>([
 
 /** The node's side of one epoch with a guest's daemon. Calls can be made at once, and wait for the guest. */
 export class DaemonClient {
-  readonly daemon: Daemon;
+  readonly daemon: Daemon & Guest;
   private readonly link: HostLink;
   private readonly session: ClientHttp2Session;
 
@@ -24,11 +26,13 @@ export class DaemonClient {
     this.session = connect("http://guest", { ...sessionOptions, createConnection: () => this.link.epoch.hostCalls });
     const broken = new SpaceError("guest_fault", "The guest broke the protocol of its link.");
     this.session.on("close", () => this.close(broken)).on("goaway", () => this.close(broken));
-    this.daemon = connectService<Daemon>(this.session, daemonReplies, {
+    const daemon = connectService<Daemon>(this.session, daemonReplies, {
       mayRaise: (code) => guestCodes.has(code),
       whyLost: () => (this.ended.aborted ? toError(this.ended.reason) : broken),
-      mostCalls: 256,
+      // A busy guest must still be able to show that it is alive.
+      mostCalls: (method) => (method === "ping" ? Infinity : 256),
     });
+    this.daemon = { ...daemon, exec: async (params, call) => gather((await daemon.run(params, call)).items) };
   }
 
   /** Aborts when no call can succeed any more, with the reason. */
@@ -36,17 +40,26 @@ export class DaemonClient {
     return this.link.ended;
   }
 
-  /** Calls `answered` when the daemon's event loop has shown that it turns. It takes none of the limited calls. */
-  probe(answered: () => void): void {
-    if (this.session.destroyed) return;
-    this.session.ping((error) => {
-      if (!error) answered();
-    });
-  }
-
   /** Open and later calls fail with `reason`. */
   close(reason: Error): void {
     this.link.close(reason);
     this.session.destroy();
   }
+}
+
+async function gather(events: AsyncIterable<OutputEvent>): Promise<ExecOutcome> {
+  const output = { stdout: new HeadAndTail(execOutputLimitBytes), stderr: new HeadAndTail(execOutputLimitBytes) };
+  let exit: Exit | undefined;
+  for await (const event of events) {
+    if (event.type === "exit") exit = Exit.parse(event);
+    else output[event.type].push(event.data);
+  }
+  if (!exit) throw new SpaceError("guest_fault", "The sandbox did not say how the command ended.");
+  return {
+    ...exit,
+    stdout: output.stdout.toBuffer().toString("base64"),
+    stderr: output.stderr.toBuffer().toString("base64"),
+    stdoutBytes: output.stdout.totalBytes,
+    stderrBytes: output.stderr.totalBytes,
+  };
 }

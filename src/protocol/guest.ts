@@ -17,13 +17,15 @@ const Nothing = z.object({});
 export type Nothing = z.infer<typeof Nothing>;
 
 /** `stdout` and `stderr` are base64, and at most `execOutputLimitBytes` each before that. */
-export const ExecOutcome = Exit.extend({
-  stdout: z.base64(),
-  stderr: z.base64(),
-  stdoutBytes: z.int().min(0),
-  stderrBytes: z.int().min(0),
-});
-export type ExecOutcome = z.infer<typeof ExecOutcome>;
+export interface ExecOutcome extends Exit {
+  stdout: string;
+  stderr: string;
+  stdoutBytes: number;
+  stderrBytes: number;
+}
+
+/** `data` is the command's stdin. */
+export type ExecParams = Command & { id: string; data?: Buffer | undefined };
 
 export const OutputEvent = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["stdout", "stderr"]), data: Bytes }),
@@ -45,8 +47,8 @@ interface OwnedPath {
 
 /** What can be done in a running sandbox. Failures are `SpaceError`s. */
 export interface Guest {
-  /** Runs a command to its end. An abort kills it and all that it started. `data` is its stdin. */
-  exec(params: Command & { id: string; data?: Buffer | undefined }, call: Call): Promise<ExecOutcome>;
+  /** Runs a command to its end. An abort kills it and all that it started. */
+  exec(params: ExecParams, call: Call): Promise<ExecOutcome>;
   startProcess(params: ProcessRequest & { id: string }, call: Call): Promise<ProcessInfo>;
   listProcesses(params: Nothing, call: Call): Promise<{ items: ProcessInfo[] }>;
   getProcess(params: { id: string }, call: Call): Promise<ProcessInfo>;
@@ -96,8 +98,10 @@ export interface Identity {
   workdir?: string | undefined;
 }
 
-/** space-daemon as its node sees it. */
-export interface Daemon extends Guest {
+/** What space-daemon serves. A guest has little memory to spare, so the node gathers an exec's output from `run`. */
+export interface Daemon extends Omit<Guest, "exec"> {
+  /** A command's output, ending with one `exit` event. An abort kills it and all that it started. */
+  run(params: ExecParams, call: Call): Promise<Streamed<Nothing, OutputEvent>>;
   ping(params: Nothing, call: Call): Promise<Nothing>;
   /** Sets the clock, reseeds the kernel's generator with `data`, and adopts the identity. Fails if any step does. */
   configure(params: Identity & { nowMs: number; data: Buffer }, call: Call): Promise<Nothing>;
@@ -108,8 +112,10 @@ export type GuestLocator = (node: string, sandboxUid: string) => Guest;
 
 const Data = z.object({ data: Bytes });
 
-export const guestReplies: Replies<Guest> = {
-  exec: { value: ExecOutcome },
+export const daemonReplies: Replies<Daemon> = {
+  ping: { value: Nothing },
+  configure: { value: Nothing },
+  run: { value: Nothing, item: OutputEvent },
   startProcess: { value: ProcessInfo },
   listProcesses: { value: z.object({ items: z.array(ProcessInfo) }) },
   getProcess: { value: ProcessInfo },
@@ -128,10 +134,4 @@ export const guestReplies: Replies<Guest> = {
   watchFiles: { value: Nothing, item: FileEvent },
   readArchive: { value: Nothing, item: Data },
   writeArchive: { value: Nothing },
-};
-
-export const daemonReplies: Replies<Daemon> = {
-  ...guestReplies,
-  ping: { value: Nothing },
-  configure: { value: Nothing },
 };

@@ -42,7 +42,7 @@ export const Command = z.strictObject({
     .min(0)
     .max(2_000_000)
     .optional()
-    .describe("Then the command and all that it started are killed. 0 or absent is no limit."),
+    .describe("If the command still runs by then, it and all that it started are killed. 0 or absent is no limit."),
 });
 export type Command = z.infer<typeof Command>;
 

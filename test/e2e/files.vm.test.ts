@@ -194,3 +194,31 @@ test.each([
 ])("%s is a typed error", async (_, call, code) => {
   await expect(call()).rejects.toMatchObject({ code });
 });
+
+describe("paths mean what they mean to a command", () => {
+  test("`..` after a link leads to the parent of its target", async () => {
+    await sh("mkdir -p up/d/e; cd up; echo inner > d/f; echo top > f; ln -s d/e link");
+    expect(await read("up/link/../f")).toBe("inner\n");
+    await files.remove("up/link/../f");
+    expect([await names("up/d"), await read("up/f")]).toEqual([["e"], "top\n"]);
+  });
+
+  test("a write goes through a dangling link, and never to a name that ends in a slash", async () => {
+    await sh("mkdir through; ln -s target through/link");
+    await write("through/link", "new");
+    expect([await read("through/target"), (await files.stat("through/link")).type]).toEqual(["new", "symlink"]);
+    await expect(write("through/folder/", "x")).rejects.toMatchObject({ code: "not_a_file" });
+  });
+
+  test("a directory is not moved into itself", async () => {
+    await files.mkdir("keep");
+    await expect(files.move("keep", "keep/x/y")).rejects.toMatchObject({ code: "invalid_path" });
+    expect(await names("keep")).toEqual([]);
+  });
+
+  test("a file that the kernel generates is read to its end", async () => {
+    expect((await buffer(await files.read("/proc/kallsyms"))).length).toBe(
+      Number(await sh("cat /proc/kallsyms | wc -c")),
+    );
+  });
+});

@@ -69,3 +69,19 @@ test("the daemon outlives a root command that kills every process", async () => 
   await box.exec({ command: "kill -KILL -1; kill -TERM 1", user: "root" });
   expect(await sh("echo ok")).toBe("ok\n");
 });
+
+test("the daemon's own memory holds when many commands write much at once, or leave it unread", async () => {
+  const count = scaled({ full: 50, quick: 12 });
+  const command = "head -c 1100000 /dev/zero; head -c 1100000 /dev/zero >&2";
+  const results = await Promise.all(Array.from({ length: count }, () => box.exec({ command })));
+  expect(results.map(({ stdoutBytes, stderrBytes }) => stdoutBytes + stderrBytes)).toEqual(
+    Array(count).fill(2_200_000),
+  );
+
+  const ids = [];
+  while (ids.length < count)
+    ids.push((await processes.wait((await processes.start({ command: "head -c 3000000 /dev/zero" })).id)).id);
+  await expect(processes.output(ids[0], { fromStart: true }).next()).rejects.toMatchObject({ code: "cursor_expired" });
+  expect((await processes.output(ids.at(-1), { fromStart: true }).next()).value.type).toBe("stdout");
+  expect(Number(await sh("awk '/RssAnon/ {print $2}' /proc/1/status")) * KiB).toBeLessThan(96 * MiB);
+});

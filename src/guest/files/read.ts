@@ -6,6 +6,7 @@ import { pathToBytes } from "../../resources/file-name.ts";
 import { describeFile } from "./entries.ts";
 
 const chunkBytes = 256 * 1024;
+const largestGeneratedBytes = 8 * 1024 * 1024;
 
 export function openForReading(
   path: string,
@@ -22,7 +23,7 @@ export function openForReading(
   if (!stats.isFile())
     throw new SpaceError("not_a_file", `${path} is not a regular file. List it, or fetch it as an archive.`);
   // The files of /proc and /sys occupy no blocks, and do not know their size until they are read.
-  const generated = stats.blocks === 0 && stats.size <= 4096 ? readAt(fd, 0, chunkBytes) : undefined;
+  const generated = stats.blocks === 0 && stats.size <= 4096 ? readWhole(fd, path) : undefined;
   const entry = { ...describeFile(path, stats), size: generated?.length ?? stats.size };
   const { start, end } = select(range, entry.size);
 
@@ -30,13 +31,24 @@ export function openForReading(
   async function* items(): AsyncGenerator<Chunk> {
     for (let at = start; at < end;) {
       signal.throwIfAborted();
-      const data = generated?.subarray(at, end) ?? readAt(fd, at, Math.min(chunkBytes, end - at));
+      const length = Math.min(chunkBytes, end - at);
+      const data = generated?.subarray(at, at + length) ?? readAt(fd, at, length);
       if (data.length === 0) throw new SpaceError("invalid_range", `${path} shrank while it was being read.`);
       at += data.length;
       yield { data };
     }
   }
   return { head: { entry, start, length: end - start }, items: items() };
+}
+
+function readWhole(fd: number, path: string): Buffer {
+  const chunks: Buffer[] = [];
+  for (let at = 0; at <= largestGeneratedBytes; at += chunkBytes) {
+    const chunk = readAt(fd, at, chunkBytes);
+    chunks.push(chunk);
+    if (chunk.length < chunkBytes) return Buffer.concat(chunks);
+  }
+  throw new SpaceError("too_large", `The kernel generates more than 8 MiB for ${path}. Read it with a command.`);
 }
 
 function readAt(fd: number, position: number, length: number): Buffer {

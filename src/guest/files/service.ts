@@ -18,8 +18,7 @@ export function fileService(spawner: Spawner, defaults: Defaults) {
   const tools = new FileTools(spawner);
 
   function at<T>(verb: string, relative: string, operation: (path: string) => T | Promise<T>): Promise<T> {
-    const path = defaults.resolve(relative);
-    return explained(verb, path, () => operation(path));
+    return explained(verb, relative, () => operation(defaults.resolve(relative)));
   }
 
   return {
@@ -27,6 +26,7 @@ export function fileService(spawner: Spawner, defaults: Defaults) {
 
     writeFile: ({ path, user, mode }, { body }) =>
       at("write", path, async (file) => {
+        if (path.endsWith("/")) throw new SpaceError("not_a_file", `${path} names a directory. Add a file's name.`);
         await writeAtomically(file, body, { owner: defaults.account(user), keepOwner: user === undefined, mode });
         return describeFile(file);
       }),
@@ -44,7 +44,8 @@ export function fileService(spawner: Spawner, defaults: Defaults) {
     moveFile: ({ path, to, user }, { signal }) =>
       at("move", path, async (source) => {
         const target = defaults.resolve(to);
-        // A missing source must not leave the target's parents behind.
+        // A move that is bound to fail must not leave the target's parents behind.
+        if (target.startsWith(`${source}/`)) throw new SpaceError("invalid_path", `Cannot move ${path} into itself.`);
         lstatSync(pathToBytes(source));
         makeDirectories(dirname(target), defaults.account(user));
         try {

@@ -2,14 +2,16 @@ import {
   closeSync,
   fchmodSync,
   fchownSync,
+  lstatSync,
   openSync,
+  readlinkSync,
   realpathSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Upload } from "../../protocol/rpc/service.ts";
 import { SpaceError } from "../../resources/errors.ts";
 import { bytesToPath, pathToBytes } from "../../resources/file-name.ts";
@@ -32,7 +34,7 @@ export interface WriteOptions {
 export async function writeAtomically(path: string, body: Upload["body"], options: WriteOptions): Promise<void> {
   const existing = statSync(pathToBytes(path), { throwIfNoEntry: false });
   if (existing && !existing.isFile()) throw new SpaceError("not_a_file", `${path} exists, and is not a regular file.`);
-  const target = existing ? bytesToPath(realpathSync.native(pathToBytes(path), "buffer")) : path;
+  const target = followLinks(path);
   makeDirectories(dirname(target), options.owner);
 
   const partial = pathToBytes(join(dirname(target), `${partialPrefix}${Date.now()}-${++uploads}`));
@@ -50,4 +52,11 @@ export async function writeAtomically(path: string, body: Upload["body"], option
   } finally {
     closeSync(fd);
   }
+}
+
+/** Where a write to `path` lands, even if nothing is there yet. The caller's `stat` has ruled out a loop. */
+function followLinks(path: string): string {
+  if (!lstatSync(pathToBytes(path), { throwIfNoEntry: false })?.isSymbolicLink()) return path;
+  const directory = bytesToPath(realpathSync.native(pathToBytes(dirname(path)), "buffer"));
+  return followLinks(resolve(directory, bytesToPath(readlinkSync(pathToBytes(path), "buffer"))));
 }

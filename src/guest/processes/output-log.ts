@@ -54,7 +54,7 @@ export class OutputLog {
     this.pieces.push({ stream, data, start: this.end, weightBefore: this.weight });
     this.end = { ...this.end, [stream]: this.end[stream] + data.length };
     this.weight += data.length + pieceOverheadBytes;
-    this.trim(this.capacityBytes());
+    this.drop(this.capacityBytes(), this.isAwaited());
     this.changed.notify();
     return this.hasRoom();
   }
@@ -64,13 +64,9 @@ export class OutputLog {
     this.changed.notify();
   }
 
-  /** Drops the oldest output down to `keptBytes`, but none that a reader is still awaited for. */
+  /** Makes room for other logs, by dropping the oldest output down to `keptBytes`. Only a present reader is spared. */
   trim(keptBytes: number): void {
-    const firstKept = Math.min(this.weight - keptBytes, this.isAwaited() ? this.weightRead : Infinity);
-    const count = this.pieces.findIndex(
-      ({ data, weightBefore }) => weightBefore + data.length + pieceOverheadBytes > firstKept,
-    );
-    this.dropped += this.pieces.splice(0, count < 0 ? this.pieces.length : count).length;
+    this.drop(keptBytes, this.readers > 0);
   }
 
   /** The position that has `tailBytes` after it, or the oldest one still held. */
@@ -102,7 +98,7 @@ export class OutputLog {
           index++;
           const data = piece.data.subarray(position[piece.stream] - piece.start[piece.stream]);
           position[piece.stream] += data.length;
-          this.weightRead = Math.max(this.weightRead, piece.weightBefore + piece.data.length + pieceOverheadBytes);
+          this.weightRead = Math.max(this.weightRead, weightThrough(piece));
           if (this.hasRoom()) this.onRoom();
           if (data.length > 0) yield { type: piece.stream, data };
         } else if (this.exit) {
@@ -115,6 +111,12 @@ export class OutputLog {
     } finally {
       if (--this.readers === 0 && !this.exit) this.beginGrace();
     }
+  }
+
+  private drop(keptBytes: number, spareUnread: boolean): void {
+    const firstKept = Math.min(this.weight - keptBytes, spareUnread ? this.weightRead : Infinity);
+    const count = this.pieces.findIndex((piece) => weightThrough(piece) > firstKept);
+    this.dropped += this.pieces.splice(0, count < 0 ? this.pieces.length : count).length;
   }
 
   private assertHeld({ stdout, stderr }: OutputPosition): void {
@@ -140,6 +142,10 @@ export class OutputLog {
       if (this.hasRoom()) this.onRoom();
     });
   }
+}
+
+function weightThrough({ weightBefore, data }: Piece): number {
+  return weightBefore + data.length + pieceOverheadBytes;
 }
 
 function total({ stdout, stderr }: OutputPosition): number {

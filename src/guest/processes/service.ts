@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import type { Guest } from "../../protocol/guest.ts";
-import { execOutputLimitBytes, type Command, type TerminalSize } from "../../resources/process.ts";
+import type { Daemon } from "../../protocol/guest.ts";
+import type { Command, TerminalSize } from "../../resources/process.ts";
 import type { Defaults } from "../defaults.ts";
 import type { Child, OutputSink } from "./child.ts";
-import { HeadAndTail } from "./head-and-tail.ts";
+import { streamChild } from "./output-stream.ts";
 import type { Spawner } from "./spawner.ts";
 import { ProcessTable } from "./table.ts";
 
@@ -21,7 +21,7 @@ export function processService(spawner: Spawner, defaults: Defaults, memoryBytes
         argv:
           typeof command === "string" ? [existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh", "-c", command] : command,
         env: { ...(pty && { TERM: "xterm-256color" }), ...defaults.env(account), ...env },
-        cwd: defaults.resolve(cwd ?? ".", () => account),
+        cwd: defaults.cwd(cwd, account),
         account,
         pty,
       },
@@ -37,22 +37,12 @@ export function processService(spawner: Spawner, defaults: Defaults, memoryBytes
   }
 
   return {
-    async exec(params, { signal }) {
-      const output = { stdout: new HeadAndTail(execOutputLimitBytes), stderr: new HeadAndTail(execOutputLimitBytes) };
-      const child = launch(params, (stream, data) => {
-        output[stream].push(data);
-        return true;
-      });
+    run(params, { signal }) {
+      const { child, events } = streamChild((sink) => launch(params, sink), signal);
       // A command is free to exit without reading its input.
       if (params.data) child.write({ body: [params.data], signal }, true).catch(() => undefined);
       else child.closeStdin();
-      return {
-        ...(await child.exitOrKill(signal)),
-        stdout: output.stdout.toBuffer().toString("base64"),
-        stderr: output.stderr.toBuffer().toString("base64"),
-        stdoutBytes: output.stdout.totalBytes,
-        stderrBytes: output.stderr.totalBytes,
-      };
+      return Promise.resolve({ head: {}, items: events });
     },
 
     startProcess(params) {
@@ -90,5 +80,5 @@ export function processService(spawner: Spawner, defaults: Defaults, memoryBytes
 
     signalProcess: ({ id, signal }) => act(id, (child) => child.signal(signal)),
     resizeTerminal: ({ id, ...size }) => act(id, (child) => child.resize(size)),
-  } satisfies Partial<Guest>;
+  } satisfies Partial<Daemon>;
 }

@@ -66,7 +66,8 @@ export class ProcessTable {
       }),
     };
     this.entries.set(description.id, entry);
-    for (const [id, other] of this.entries) if (!this.exited.has(id)) other.log.trim(this.shareBytes);
+    // Each share has just shrunk. A log may stay at twice its share, since its reader could be on the way.
+    for (const [id, other] of this.entries) if (!this.exited.has(id)) other.log.trim(2 * this.shareBytes);
     void child.waitForExit().then((exit) => {
       log.close(exit);
       this.retire(description.id, entry);

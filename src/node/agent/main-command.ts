@@ -9,7 +9,8 @@ export async function runMainCommand(vm: Vm, command: string[], captureOutput: b
   await vm.daemon.startProcess({ id: mainProcessId, command, stdin: false }, vm.call);
   const { exit } = await vm.daemon.waitProcess({ id: mainProcessId }, vm.call);
   if (!exit) throw new Error("The guest ended the wait for a command that has not exited.");
-  const output = captureOutput ? await vm.within(60, () => readTail(vm)) : undefined;
+  // The outcome stands even if its output cannot be had.
+  const output = captureOutput ? await vm.within(60, () => readTail(vm)).catch(() => undefined) : undefined;
   return { ...outcomeOf(exit), exitCode: exit.exitCode, output };
 }
 

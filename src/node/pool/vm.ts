@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { DaemonClient } from "../../protocol/daemon-client.ts";
-import type { Daemon, Identity } from "../../protocol/guest.ts";
+import type { Daemon, Guest, Identity } from "../../protocol/guest.ts";
 import type { Call } from "../../protocol/rpc/service.ts";
 import type { Clock } from "../../resources/clock.ts";
 import { SpaceError, toError } from "../../resources/errors.ts";
@@ -13,10 +13,10 @@ export interface Loss {
   message: string;
 }
 
-export const probeIntervalMs = 5000;
+export const probeIntervalMs = 15_000;
 
 /** Counted in probes and not in time, so that a host which was suspended does not fail all of its guests. */
-export const mostUnansweredProbes = 12;
+export const mostUnansweredProbes = 4;
 
 /** A machine and the link to its daemon. It notices when either fails, and all calls then fail with `sandbox_lost`. */
 export class Vm {
@@ -38,7 +38,7 @@ export class Vm {
     this.loseOn(this.client.ended, "VmUnresponsive");
   }
 
-  get daemon(): Daemon {
+  get daemon(): Daemon & Guest {
     return this.client.daemon;
   }
 
@@ -75,7 +75,12 @@ export class Vm {
         );
         return;
       }
-      if (this.unanswered++ === 0) this.client.probe(() => (this.unanswered = 0));
+      // A probe that fails stays unanswered.
+      if (this.unanswered++ === 0)
+        this.daemon.ping({}, this.call).then(
+          () => (this.unanswered = 0),
+          () => undefined,
+        );
       this.monitor();
     });
   }

@@ -18,8 +18,8 @@ export interface ClientOptions {
   mayRaise(code: ErrorCode): boolean;
   /** What calls fail with when the session has gone. */
   whyLost(): Error;
-  /** How many calls may be open at once. Each can hold a window of unread bytes. */
-  mostCalls: number;
+  /** How many calls may be open before this one is refused. Each can hold a window of unread bytes. */
+  mostCalls(method: string): number;
 }
 
 interface Schemas {
@@ -44,7 +44,7 @@ export function connectService<Service>(
   const invoke = async (method: string, schemas: Schemas, params: object, call: Call | Upload) => {
     call.signal.throwIfAborted();
     if (session.destroyed || session.closed) throw options.whyLost();
-    if (openCalls >= options.mostCalls) {
+    if (openCalls >= options.mostCalls(method)) {
       throw new SpaceError("guest_exhausted", `${openCalls} calls are open already. Close some, then try again.`);
     }
     const stream = request(session, method);

@@ -1,4 +1,4 @@
-import { ByteQueue } from "../../protocol/byte-queue.ts";
+import { ByteQueue } from "./byte-queue.ts";
 
 /** Keeps the start and the end of a stream of any length, within `limitBytes` in all. */
 export class HeadAndTail {
