@@ -1,7 +1,5 @@
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { mkdir, readdir, readlink, rename, stat, writeFile } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { copySparse } from "../../../src/node/engines/disks.ts";
@@ -20,12 +18,6 @@ async function sh(vm: Vm, command: string) {
   const { exitCode, stdout, stderr } = await vm.daemon.exec({ id: "test", command }, vm.call);
   expect(exitCode, atob(stderr)).toBe(0);
   return atob(stdout);
-}
-
-async function digestOf(path: string) {
-  const hash = createHash("sha1");
-  await pipeline(createReadStream(path, { highWaterMark: 2 ** 22, end: 2 ** 29 }), hash);
-  return hash.digest("hex");
 }
 
 async function collect(events) {
@@ -90,8 +82,9 @@ export function engineConformance(engineName: string) {
   });
 
   it("gives each clone its own entropy, hostname, clock, memory and disk, and leaves the snapshot as it was", async () => {
-    const digests = () => Promise.all(Object.values(snapshotFiles(template)).map(digestOf));
-    const before = await digests();
+    const changeTimes = () =>
+      Promise.all(Object.values(snapshotFiles(template)).map(async (path) => (await stat(path)).ctimeMs));
+    const before = await changeTimes();
     const startedAt = Math.floor(Date.now() / 1000);
     const clones = [await restore({ hostname: "one" }), await restore({ hostname: "two" })];
     const look = "head -c 16 /dev/urandom | base64; hostname | tee -a name /dev/shm/name; date +%s; sync";
@@ -102,7 +95,7 @@ export function engineConformance(engineName: string) {
     for (const seen of [one[2], two[2]])
       expect(Number(seen)).toSatisfy((at) => at >= startedAt && at <= Date.now() / 1000 + 1);
     expect(await sh(clones[0], "cat name /dev/shm/name")).toBe("one\none\n");
-    expect(await digests()).toEqual(before);
+    expect(await changeTimes()).toEqual(before);
   });
 
   it("carries a command's output on across a cut of the link", async () => {

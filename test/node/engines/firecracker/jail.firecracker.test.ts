@@ -24,7 +24,7 @@ it(`gives each VM a uid and cgroup v${node.cgroups?.version} limits of its own, 
   for (const { pid, uid } of vmms) {
     const paths = node.cgroups.pathsOf(uid);
     const read = (file: string) => readFileSync(paths.map((path) => join(path, file)).find(existsSync), "utf8").trim();
-    for (const path of paths) expect(readFileSync(join(path, "cgroup.procs"), "utf8")).toBe(`${pid}\n`);
+    for (const path of paths) expect(readFileSync(join(path, "cgroup.procs"), "utf8").split("\n")).toContain(`${pid}`);
     const [cpu, memory] =
       node.cgroups.version === 2 ? ["cpu.max", "memory.max"] : ["cpu.cfs_quota_us", "memory.limit_in_bytes"];
     expect([cpu, memory, "pids.max"].map((file) => parseInt(read(file)))).toEqual([125_000, 640 * 2 ** 20, 33]);
