@@ -108,5 +108,85 @@ spec:
                         type: integer
                         minimum: -9007199254740991
                         maximum: 9007199254740991
+                address:
+                  description: Where the API reaches its agent, as HOST:PORT.
+                  type: string
+                warm:
+                  default: []
+                  description: The warm VMs that it keeps. A claim does not change this, so that it costs no write.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - engine
+                      - size
+                      - count
+                    properties:
+                      engine:
+                        type: string
+                        enum:
+                          - firecracker
+                          - qemu
+                          - gvisor
+                      size:
+                        type: object
+                        required:
+                          - cpu
+                          - memoryMiB
+                          - diskMiB
+                        properties:
+                          cpu:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                          memoryMiB:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                          diskMiB:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                      count:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                cached:
+                  default: []
+                  description: What it can restore without booting first.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - engine
+                      - size
+                    properties:
+                      engine:
+                        type: string
+                        enum:
+                          - firecracker
+                          - qemu
+                          - gvisor
+                      size:
+                        type: object
+                        required:
+                          - cpu
+                          - memoryMiB
+                          - diskMiB
+                        properties:
+                          cpu:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                          memoryMiB:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
+                          diskMiB:
+                            type: integer
+                            minimum: -9007199254740991
+                            maximum: 9007199254740991
               default:
                 engines: []
+                warm: []
+                cached: []

@@ -1,16 +1,26 @@
 import { z } from "zod";
-import { EngineOffer } from "./isolation.ts";
+import { EngineName, EngineOffer } from "./isolation.ts";
 import type { Kind, Resource } from "./kind.ts";
 import { Size } from "./size.ts";
 
 export const NodeSpec = z.strictObject({});
 export type NodeSpec = z.infer<typeof NodeSpec>;
 
+/** What a VM is restored from. VMs of one flavour are alike until they are claimed. */
+export const Flavour = z.object({ engine: EngineName, size: Size });
+export type Flavour = z.infer<typeof Flavour>;
+
 /** Written by the node's agent alone. */
 export const NodeStatus = z.object({
   architecture: z.string().optional().describe("As Kubernetes names it, such as amd64 or arm64."),
   capacity: Size.optional().describe("What the node offers to sandboxes in all, before overcommit."),
   engines: z.array(EngineOffer).default([]).describe("The engines that work here, best first."),
+  address: z.string().optional().describe("Where the API reaches its agent, as HOST:PORT."),
+  warm: z
+    .array(Flavour.extend({ count: z.int() }))
+    .default([])
+    .describe("The warm VMs that it keeps. A claim does not change this, so that it costs no write."),
+  cached: z.array(Flavour).default([]).describe("What it can restore without booting first."),
 });
 export type NodeStatus = z.infer<typeof NodeStatus>;
 

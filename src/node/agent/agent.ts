@@ -46,7 +46,13 @@ const defaultUser = "user";
 export async function startAgent(options: AgentOptions): Promise<Agent> {
   const { nodeName, architecture, capacity, snapshots, store, logger, clock } = options;
   const engines = options.engines.toSorted((a, b) => byPreference(a.offer, b.offer));
-  await publish(store, nodeName, { architecture, capacity, engines: engines.map(({ offer }) => offer) });
+  await publish(store, nodeName, {
+    architecture,
+    capacity,
+    engines: engines.map(({ offer }) => offer),
+    warm: [],
+    cached: [],
+  });
 
   const watching = new AbortController();
   const [mirror, templates] = await Promise.all([
