@@ -1,0 +1,89 @@
+// The X.509 library needs this loaded before itself.
+import "reflect-metadata";
+import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
+import * as x509 from "@peculiar/x509";
+import type { Clock } from "../../resources/clock.ts";
+
+/** A certificate and its private key, in PEM. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+/** Each has one usage, so a node's key cannot be used to call another node. */
+const holders = {
+  api: { name: "api.space.internal", usage: x509.ExtendedKeyUsage.clientAuth },
+  node: { name: "node.space.internal", usage: x509.ExtendedKeyUsage.serverAuth },
+};
+export type Holder = keyof typeof holders;
+
+const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+const dayMs = 24 * 60 * 60 * 1000;
+/** A machine whose clock is behind must accept a certificate that was made a moment ago. */
+const backdatingMs = dayMs;
+/** Nothing renews these certificates. */
+const lifeMs = 20 * 365 * dayMs;
+
+/** A new authority, and the certificates with which the API and the nodes know each other. */
+export async function issueCertificates(clock: Clock): Promise<Record<"ca" | Holder, KeyPair>> {
+  const ca = await createAuthority(clock);
+  return { ca, api: await issueCertificate("api", ca, clock), node: await issueCertificate("node", ca, clock) };
+}
+
+export async function createAuthority(clock: Clock): Promise<KeyPair> {
+  const keys = await generateKeys();
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    name: "CN=SPACE internal CA",
+    keys,
+    signingAlgorithm: algorithm,
+    notBefore: new Date(clock.now() - backdatingMs),
+    notAfter: new Date(clock.now() + lifeMs),
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  return toPem(certificate, keys.privateKey);
+}
+
+/** The certificate ends when its authority does. */
+export async function issueCertificate(holder: Holder, authority: KeyPair, clock: Clock): Promise<KeyPair> {
+  const { name, usage } = holders[holder];
+  const issuer = new x509.X509Certificate(authority.cert);
+  const keys = await generateKeys();
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject: `CN=${name}`,
+    issuer: issuer.subjectName,
+    publicKey: keys.publicKey,
+    signingKey: await importSigningKey(authority.key),
+    signingAlgorithm: algorithm,
+    notBefore: new Date(clock.now() - backdatingMs),
+    notAfter: issuer.notAfter,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension([usage]),
+      new x509.SubjectAlternativeNameExtension([{ type: "dns", value: name }]),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+    ],
+  });
+  return toPem(certificate, keys.privateKey);
+}
+
+function generateKeys(): Promise<webcrypto.CryptoKeyPair> {
+  return webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
+}
+
+function importSigningKey(pem: string): Promise<webcrypto.CryptoKey> {
+  const der = createPrivateKey(pem).export({ type: "pkcs8", format: "der" });
+  return webcrypto.subtle.importKey("pkcs8", der, algorithm, false, ["sign"]);
+}
+
+function toPem(certificate: x509.X509Certificate, privateKey: webcrypto.CryptoKey): KeyPair {
+  return {
+    cert: `${certificate.toString("pem")}\n`,
+    key: KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }).toString(),
+  };
+}
