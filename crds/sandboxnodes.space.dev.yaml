@@ -19,6 +19,12 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Schedulable")].reason
         - name: Engine
           type: string
           jsonPath: .status.engines[0].name
@@ -37,6 +43,10 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Schedulable")].message
+          priority: 1
       schema:
         openAPIV3Schema:
           description: A machine that runs sandboxes, as its agent publishes it.
@@ -186,6 +196,37 @@ spec:
                             type: integer
                             minimum: -9007199254740991
                             maximum: 9007199254740991
+                conditions:
+                  description: "`Ready`: its agent is heard from. `Schedulable`: it takes new sandboxes."
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
               default:
                 engines: []
                 warm: []

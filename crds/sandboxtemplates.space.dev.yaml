@@ -28,6 +28,9 @@ spec:
         - name: Warm
           type: integer
           jsonPath: .spec.warmPool
+        - name: Granted
+          type: integer
+          jsonPath: .status.warmPool
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -140,6 +143,11 @@ spec:
                         minimum: -9007199254740991
                         maximum: 9007199254740991
                 observedGeneration:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                warmPool:
+                  description: "How many VMs each node keeps warm: what the tenant's quota grants of `spec.warmPool`."
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991

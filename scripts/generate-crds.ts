@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import { group, Name, version, type Kind } from "../src/resources/kind.ts";
+import { group, isNamedByLabel, Name, version, type Kind } from "../src/resources/kind.ts";
 import { kinds } from "../src/resources/kinds.ts";
 import { structuralSchema, type CelRule, type StructuralSchema } from "./structural-schema.ts";
 
@@ -48,10 +48,9 @@ function schemaOf(kind: Kind): StructuralSchema {
     properties: {
       apiVersion: { type: "string" },
       kind: { type: "string" },
-      // Cluster-wide objects are named after things such as Kubernetes nodes, whose names may have dots.
       metadata: {
         type: "object",
-        ...(kind.scope === "Namespaced" && { properties: { name: structuralSchema(Name) } }),
+        ...(isNamedByLabel(kind) && { properties: { name: structuralSchema(Name) } }),
       },
       spec: {
         ...structuralSchema(kind.spec),

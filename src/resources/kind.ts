@@ -51,6 +51,8 @@ export interface Kind<Spec = unknown, Status = unknown> {
   kind: string;
   plural: string;
   scope: "Namespaced" | "Cluster";
+  /** Set on a cluster-wide kind whose objects are named after namespaces. */
+  namedAsNamespace?: true;
   description: string;
   spec: z.ZodType<Spec>;
   /** Parsing `{}` gives the status of a new object. */
@@ -62,6 +64,11 @@ export interface Kind<Spec = unknown, Status = unknown> {
 }
 
 export type ResourceOf<K> = K extends Kind<infer Spec, infer Status> ? Resource<Spec, Status> : never;
+
+/** Other cluster-wide objects are named after things such as Kubernetes nodes, whose names may have dots. */
+export function isNamedByLabel({ scope, namedAsNamespace }: Kind): boolean {
+  return scope === "Namespaced" || namedAsNamespace === true;
+}
 
 export function keyOf({ namespace, name }: ObjectKey): string {
   return namespace === undefined ? name : `${namespace}/${name}`;

@@ -3,5 +3,6 @@ import type { Kind } from "./kind.ts";
 import { nodeKind } from "./node.ts";
 import { sandboxKind } from "./sandbox.ts";
 import { templateKind } from "./template.ts";
+import { tenantKind } from "./tenant.ts";
 
-export const kinds: readonly Kind[] = [sandboxKind, templateKind, nodeKind, apiKeyKind];
+export const kinds: readonly Kind[] = [sandboxKind, templateKind, tenantKind, nodeKind, apiKeyKind];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Condition } from "./conditions.ts";
 import { EngineName, EngineOffer } from "./isolation.ts";
 import type { Kind, Resource } from "./kind.ts";
 import { Size } from "./size.ts";
@@ -10,7 +11,7 @@ export type NodeSpec = z.infer<typeof NodeSpec>;
 export const Flavour = z.object({ engine: EngineName, size: Size });
 export type Flavour = z.infer<typeof Flavour>;
 
-/** Written by the node's agent alone. */
+/** The controller writes `conditions`, and the node's agent the rest. */
 export const NodeStatus = z.object({
   architecture: z.string().optional().describe("As Kubernetes names it, such as amd64 or arm64."),
   capacity: Size.optional().describe("What the node offers to sandboxes in all, before overcommit."),
@@ -21,6 +22,10 @@ export const NodeStatus = z.object({
     .default([])
     .describe("The warm VMs that it keeps. A claim does not change this, so that it costs no write."),
   cached: z.array(Flavour).default([]).describe("What it can restore without booting first."),
+  conditions: z
+    .array(Condition)
+    .optional()
+    .describe("`Ready`: its agent is heard from. `Schedulable`: it takes new sandboxes."),
 });
 export type NodeStatus = z.infer<typeof NodeStatus>;
 
@@ -35,11 +40,28 @@ export const nodeKind: Kind<NodeSpec, NodeStatus> = {
   status: NodeStatus,
   immutable: [],
   columns: [
+    { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+    { name: "Status", type: "string", jsonPath: '.status.conditions[?(@.type=="Schedulable")].reason' },
     { name: "Engine", type: "string", jsonPath: ".status.engines[0].name" },
     { name: "Isolation", type: "string", jsonPath: ".status.engines[0].isolation" },
     { name: "Arch", type: "string", jsonPath: ".status.architecture" },
     { name: "CPU", type: "integer", jsonPath: ".status.capacity.cpu" },
     { name: "Memory-MiB", type: "integer", jsonPath: ".status.capacity.memoryMiB" },
     { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+    { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Schedulable")].message', priority: 1 },
   ],
 };
+
+/** Whether the controller has given up on its agent. A node that has not been judged yet is not lost. */
+export function isLost(node: SandboxNode): boolean {
+  return isFalse(node, "Ready");
+}
+
+/** Whether it is neither lost nor cordoned. */
+export function isSchedulable(node: SandboxNode): boolean {
+  return !isFalse(node, "Schedulable");
+}
+
+function isFalse({ status }: SandboxNode, type: string): boolean {
+  return status.conditions?.find((each) => each.type === type)?.status === "False";
+}

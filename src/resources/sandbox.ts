@@ -81,6 +81,8 @@ const phaseOf = {
   TemplateNotFound: "Pending",
   /** No node could ever run it: the size, isolation or engine is not on offer. */
   Unschedulable: "Pending",
+  /** Its tenant has no room for it within a quota. */
+  QuotaExceeded: "Pending",
   /** A node could run it, but none has room now. */
   NoCapacity: "Pending",
   Scheduled: "Starting",

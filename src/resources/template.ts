@@ -19,6 +19,10 @@ export type TemplateSpec = z.infer<typeof TemplateSpec>;
 export const TemplateStatus = z.object({
   conditions: z.array(Condition).default([]),
   observedGeneration: z.int().optional(),
+  warmPool: z
+    .int()
+    .optional()
+    .describe("How many VMs each node keeps warm: what the tenant's quota grants of `spec.warmPool`."),
 });
 export type TemplateStatus = z.infer<typeof TemplateStatus>;
 
@@ -36,6 +40,7 @@ export const templateKind: Kind<TemplateSpec, TemplateStatus> = {
     { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
     { name: "Reason", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
     { name: "Warm", type: "integer", jsonPath: ".spec.warmPool" },
+    { name: "Granted", type: "integer", jsonPath: ".status.warmPool" },
     { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
   ],
 };

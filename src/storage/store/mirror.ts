@@ -1,25 +1,34 @@
 import { SpaceError, toError } from "../../resources/errors.ts";
-import { keyOf, type Kind, type ObjectKey, type Resource } from "../../resources/kind.ts";
+import { keyOf, type Kind, type ObjectKey, type ObjectMeta } from "../../resources/kind.ts";
 import type { Change, ResourceStore } from "./store.ts";
 
 /** `current` is undefined when the object has gone, and `previous` when it is new. A listener must not throw. */
 export type Listener<R> = (key: ObjectKey, current: R | undefined, previous: R | undefined) => void;
 
+interface Mirrored {
+  metadata: Pick<ObjectMeta, "name" | "namespace" | "uid" | "resourceVersion">;
+}
+
 /** An in-memory copy of one kind, which trails the store by the delay of its watch. */
-export class Mirror<R extends Resource> {
+export class Mirror<R extends Mirrored> {
   private readonly objects = new Map<string, R>();
   private readonly listeners = new Set<Listener<R>>();
   private readonly waiters = new Map<string, Set<() => void>>();
 
   /** Settles once the copy is whole. It follows the store until `signal` aborts. */
-  static async open<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>, signal: AbortSignal) {
-    const changes = store.watch(kind, signal)[Symbol.asyncIterator]();
+  static open<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>, signal: AbortSignal) {
+    return Mirror.of(store.watch(kind, signal), signal);
+  }
+
+  /** The same, for any watch that `signal` ends. */
+  static async of<R extends Mirrored>(watch: AsyncIterable<Change<R>>, signal: AbortSignal): Promise<Mirror<R>> {
+    const changes = watch[Symbol.asyncIterator]();
     const first = await changes.next();
     if (first.done) {
       signal.throwIfAborted();
       throw new SpaceError("unavailable", "The resource store is closed.");
     }
-    const mirror = new Mirror<Resource<Spec, Status>>();
+    const mirror = new Mirror<R>();
     mirror.apply(first.value);
     // Watches mend themselves, so only a bug rejects this. It is left unhandled: a crash is better than a deaf mirror.
     void mirror.follow(changes);

@@ -52,5 +52,7 @@ export interface ResourceStore {
    * where changes were missed, and ends only when `signal` aborts or the store closes.
    */
   watch<Spec, Status>(kind: Kind<Spec, Status>, signal: AbortSignal): AsyncIterable<Change<Resource<Spec, Status>>>;
+  /** Once this has settled, objects can be created in the namespace. */
+  ensureNamespace(name: string): Promise<void>;
   close(): Promise<void>;
 }

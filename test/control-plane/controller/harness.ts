@@ -28,6 +28,7 @@ function unreliable(real: ResourceStore) {
     create: (...args) => real.create(...args),
     update: (...args) => real.update(...args),
     delete: (...args) => real.delete(...args),
+    ensureNamespace: (name) => real.ensureNamespace(name),
     close: () => real.close(),
     async updateStatus(kind, object) {
       const written = await real.updateStatus(kind, object);

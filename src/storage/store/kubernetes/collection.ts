@@ -1,28 +1,15 @@
-import type { Logger } from "pino";
-import { z } from "zod";
 import { SpaceError, toError } from "../../../resources/errors.ts";
-import { apiVersion, keyOf, ObjectMeta, type Kind, type ObjectKey, type Resource } from "../../../resources/kind.ts";
+import { apiVersion, keyOf, type Kind, type ObjectKey, type Resource } from "../../../resources/kind.ts";
+import type { Kubernetes } from "../../kubernetes/client.ts";
+import { listPage, RawObject } from "../../kubernetes/objects.ts";
 import { decode } from "../decode.ts";
 import type { ListOptions } from "../store.ts";
-import type { ApiServer } from "./api-server.ts";
-
-/** `managedFields` is often larger than the rest, and a write that leaves it out leaves it alone. */
-export const RawObject = z.looseObject({
-  metadata: ObjectMeta.transform(({ managedFields, ...rest }): ObjectMeta => rest),
-});
-export type RawObject = z.infer<typeof RawObject>;
-
-const RawList = z.object({
-  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
-  items: z.array(RawObject),
-});
 
 /** One kind's objects on the API server: where they are, and how to read them. */
 export class Collection<Spec, Status> {
   constructor(
-    readonly server: ApiServer,
-    readonly kind: Kind<Spec, Status>,
-    readonly logger: Logger,
+    private readonly kube: Kubernetes,
+    private readonly kind: Kind<Spec, Status>,
   ) {}
 
   path(namespace?: string): string {
@@ -34,13 +21,12 @@ export class Collection<Spec, Status> {
     return `${this.path(namespace)}/${segment(name)}`;
   }
 
-  async page({ namespace, labels = {}, limit, after }: ListOptions, signal?: AbortSignal) {
+  page({ namespace, labels = {}, limit, after }: ListOptions) {
     const labelSelector = Object.entries(labels)
       .map(([key, value]) => `${key}=${value}`)
       .join(",");
-    const query = { labelSelector: labelSelector || undefined, limit, continue: after };
-    const list = RawList.parse(await this.server.call({ method: "GET", path: this.path(namespace), query, signal }));
-    return { items: list.items, next: list.metadata.continue || undefined, version: list.metadata.resourceVersion };
+    const selection = { path: this.path(namespace), selectors: { labelSelector: labelSelector || undefined } };
+    return listPage(this.kube, selection, { limit, after });
   }
 
   read(reply: unknown): Resource<Spec, Status> {
@@ -53,7 +39,7 @@ export class Collection<Spec, Status> {
       return decode(this.kind, raw);
     } catch (error) {
       const about = { kind: this.kind.kind, key: keyOf(raw.metadata), problem: toError(error).message };
-      this.logger.warn(about, "skipped an object that does not fit its schema");
+      this.kube.logger.warn(about, "skipped an object that does not fit its schema");
       return undefined;
     }
   }

@@ -1,65 +1,49 @@
-import type { Logger } from "pino";
 import { z } from "zod";
-import type { Clock } from "../../../resources/clock.ts";
-import { hasCode, SpaceError } from "../../../resources/errors.ts";
+import { SpaceError } from "../../../resources/errors.ts";
 import { apiVersion, type Kind, type ObjectKey, type Resource } from "../../../resources/kind.ts";
 import { kinds } from "../../../resources/kinds.ts";
+import {
+  ifExists,
+  ifNotFound,
+  openKubernetes,
+  type Kubernetes,
+  type KubernetesOptions,
+} from "../../kubernetes/client.ts";
+import { RawObject } from "../../kubernetes/objects.ts";
+import { Watch } from "../../kubernetes/watch.ts";
 import type { ListOptions, NewResource, Preconditions, ResourceStore } from "../store.ts";
-import { ApiServer } from "./api-server.ts";
 import { Collection } from "./collection.ts";
-import { loadCluster } from "./credentials.ts";
-import { Watch } from "./watch.ts";
-
-export interface KubernetesStoreOptions {
-  /** A file. Absent: the usual lookup, which ends at the pod's service account. */
-  kubeconfig?: string | undefined;
-  logger: Logger;
-  clock: Clock;
-}
 
 /** The store as custom resources. It fails at once if the cluster is out of reach, or lacks the CRDs. */
-export async function openKubernetesStore({
-  kubeconfig,
-  logger,
-  clock,
-}: KubernetesStoreOptions): Promise<ResourceStore> {
-  const server = new ApiServer(loadCluster(kubeconfig), clock);
+export async function openKubernetesStore(options: KubernetesOptions): Promise<ResourceStore> {
+  const kube = openKubernetes(options);
   try {
-    await requireCrds(server);
+    await requireCrds(kube);
   } catch (error) {
-    await server.close();
+    await kube.close();
     throw error;
   }
-  return new KubernetesStore(server, logger, clock);
+  return new KubernetesStore(kube);
 }
 
 const Discovery = z.object({ resources: z.array(z.object({ name: z.string() })) }).optional();
 
-async function requireCrds(server: ApiServer): Promise<void> {
-  const served = Discovery.parse(await server.call({ method: "GET", path: `/apis/${apiVersion}` }).catch(ifNotFound));
+async function requireCrds(kube: Kubernetes): Promise<void> {
+  const served = Discovery.parse(await kube.call({ method: "GET", path: `/apis/${apiVersion}` }).catch(ifNotFound));
   const missing = kinds.filter(({ plural }) => !served?.resources.some(({ name }) => name === plural));
   if (missing.length === 0) return;
   const names = missing.map(({ kind }) => kind).join(", ");
   throw new SpaceError("setup_failed", `The cluster has no CRD for ${names}. Run \`kubectl apply -f crds/\`.`);
 }
 
-function ifNotFound(error: unknown): undefined {
-  if (hasCode(error, "not_found")) return undefined;
-  throw error;
-}
-
 class KubernetesStore implements ResourceStore {
   private readonly closing = new AbortController();
 
-  constructor(
-    private readonly server: ApiServer,
-    private readonly logger: Logger,
-    private readonly clock: Clock,
-  ) {}
+  constructor(private readonly kube: Kubernetes) {}
 
   async get<Spec, Status>(kind: Kind<Spec, Status>, key: ObjectKey) {
     const collection = this.collection(kind);
-    const read = async () => collection.read(await this.server.call({ method: "GET", path: collection.pathOf(key) }));
+    const read = async () => collection.read(await this.kube.call({ method: "GET", path: collection.pathOf(key) }));
     return read().catch(ifNotFound);
   }
 
@@ -84,25 +68,36 @@ class KubernetesStore implements ResourceStore {
 
   async delete(kind: Kind, key: ObjectKey, { uid, resourceVersion }: Preconditions = {}) {
     const body = { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" };
-    await this.server.call({ method: "DELETE", path: this.collection(kind).pathOf(key), body });
+    await this.kube.call({ method: "DELETE", path: this.collection(kind).pathOf(key), body });
   }
 
   watch<Spec, Status>(kind: Kind<Spec, Status>, signal: AbortSignal) {
-    return new Watch(this.collection(kind), this.clock, AbortSignal.any([signal, this.closing.signal])).changes();
+    const collection = this.collection(kind);
+    const feed = { path: collection.path(), read: (raw: RawObject) => collection.readOrSkip(raw) };
+    return new Watch(this.kube, feed, AbortSignal.any([signal, this.closing.signal])).changes();
+  }
+
+  async ensureNamespace(name: string) {
+    const path = "/api/v1/namespaces";
+    const found = await this.kube.call({ method: "GET", path: `${path}/${name}` }).catch(ifNotFound);
+    if (!found) await this.kube.call({ method: "POST", path, body: { metadata: { name } } }).catch(ifExists);
+    else if (RawObject.parse(found).metadata.deletionTimestamp) {
+      throw new SpaceError("unavailable", `The namespace ${name} is being deleted. It is made anew once it has gone.`);
+    }
   }
 
   async close() {
     this.closing.abort();
-    await this.server.close();
+    await this.kube.close();
   }
 
   private async write<Spec, Status>(kind: Kind<Spec, Status>, method: "POST" | "PUT", path: string, body: object) {
     // By default the server drops, in silence, the fields that an outdated CRD does not know.
     const query = { fieldValidation: "Strict" };
-    return this.collection(kind).read(await this.server.call({ method, path, query, body }));
+    return this.collection(kind).read(await this.kube.call({ method, path, query, body }));
   }
 
   private collection<Spec, Status>(kind: Kind<Spec, Status>): Collection<Spec, Status> {
-    return new Collection(this.server, kind, this.logger);
+    return new Collection(this.kube, kind);
   }
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { timestamp } from "../../../resources/conditions.ts";
 import { SpaceError } from "../../../resources/errors.ts";
-import { keyOf, Name, type Kind, type ObjectMeta, type Resource } from "../../../resources/kind.ts";
+import { isNamedByLabel, keyOf, Name, type Kind, type ObjectMeta, type Resource } from "../../../resources/kind.ts";
 import { decode } from "../decode.ts";
 import type { NewResource, Preconditions } from "../store.ts";
 
@@ -13,7 +13,8 @@ export function created<Spec, Status>(
   assigned: { uid: string; nowMs: number },
 ): Resource<Spec, Status> {
   const namespaced = kind.scope === "Namespaced";
-  if (namespaced && !Name.safeParse(metadata.name).success) throw invalid(kind, "metadata.name", "Use a DNS label");
+  if (isNamedByLabel(kind) && !Name.safeParse(metadata.name).success)
+    throw invalid(kind, "metadata.name", "Use a DNS label");
   if (namespaced && !metadata.namespace) throw invalid(kind, "metadata.namespace", "Give a namespace");
   return normalised(kind, {
     metadata: {

@@ -94,6 +94,11 @@ class SqliteStore implements ResourceStore {
     }
   }
 
+  /** A namespace is only a column here. */
+  ensureNamespace() {
+    return Promise.resolve();
+  }
+
   close() {
     return settle(() => {
       for (const backlog of this.backlogs) backlog.end();

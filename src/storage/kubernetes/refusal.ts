@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SpaceError } from "../../../resources/errors.ts";
+import { SpaceError } from "../../resources/errors.ts";
 
 const Cause = z.object({ field: z.string().default(""), message: z.string().default("") });
 

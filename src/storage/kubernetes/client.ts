@@ -1,16 +1,42 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "pino";
 import { Pool, type Dispatcher } from "undici";
-import type { Clock } from "../../../resources/clock.ts";
-import { SpaceError, toError } from "../../../resources/errors.ts";
-import type { Cluster, Credentials } from "./credentials.ts";
+import type { Clock } from "../../resources/clock.ts";
+import { hasCode, SpaceError, toError } from "../../resources/errors.ts";
+import { loadCluster, type Cluster, type Credentials } from "./credentials.ts";
 import { refusal } from "./refusal.ts";
 
 export interface Call {
-  method: "GET" | "POST" | "PUT" | "DELETE";
+  /** A PATCH is a JSON Merge Patch. */
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   query?: Record<string, string | number | undefined>;
   body?: object;
   signal?: AbortSignal;
+}
+
+export interface KubernetesOptions {
+  /** A file. Absent: the usual lookup, which ends at the pod's service account. */
+  kubeconfig?: string | undefined;
+  logger: Logger;
+  clock: Clock;
+}
+
+/** It connects at the first call. Failures are the `SpaceError`s that the resource store gives. */
+export function openKubernetes({ kubeconfig, logger, clock }: KubernetesOptions): Kubernetes {
+  return new Kubernetes(loadCluster(kubeconfig), logger, clock);
+}
+
+/** For `catch`, where an object's absence is no failure. */
+export function ifNotFound(error: unknown): undefined {
+  if (hasCode(error, "not_found")) return undefined;
+  throw error;
+}
+
+/** For `catch`, where it does not matter who made an object. */
+export function ifExists(error: unknown): undefined {
+  if (hasCode(error, "already_exists")) return undefined;
+  throw error;
 }
 
 /** Service account tokens and client certificates rotate. */
@@ -18,7 +44,7 @@ const credentialsLifeMs = 60_000;
 const answerTimeoutMs = 30_000;
 
 /** JSON over kept-alive connections. The client library's own transport shakes hands anew for every request. */
-export class ApiServer {
+export class Kubernetes {
   private credentials: { value: Promise<Credentials>; staleAtMs: number } | undefined;
   /** Watches hold a connection each for long, so they have a pool of their own and cannot starve calls. */
   private pools: { tls: Credentials["tls"]; calls: Pool; streams: Pool } | undefined;
@@ -26,7 +52,8 @@ export class ApiServer {
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly clock: Clock,
+    readonly logger: Logger,
+    readonly clock: Clock,
   ) {}
 
   async call(call: Call): Promise<unknown> {
@@ -54,6 +81,7 @@ export class ApiServer {
     }
   }
 
+  /** Cuts every call that is in flight, and refuses those to come. */
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([this.pools?.calls.destroy(), this.pools?.streams.destroy()]);
@@ -61,12 +89,13 @@ export class ApiServer {
 
   private async send(pool: "calls" | "streams", call: Call): Promise<Dispatcher.ResponseData["body"]> {
     const { headers, tls } = await this.currentCredentials();
+    const contentType = call.method === "PATCH" ? "application/merge-patch+json" : "application/json";
     const { statusCode, body } = await this.poolsFor(tls)[pool].request({
       method: call.method,
       path: this.cluster.server.pathname.replace(/\/$/, "") + call.path,
       query: Object.fromEntries(Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined)),
       // Kubernetes names the field manager after the user agent.
-      headers: { ...headers, "user-agent": "space", accept: "application/json", "content-type": "application/json" },
+      headers: { ...headers, "user-agent": "space", accept: "application/json", "content-type": contentType },
       body: call.body && JSON.stringify(call.body),
       signal: call.signal,
     });
@@ -85,7 +114,7 @@ export class ApiServer {
   }
 
   private poolsFor(tls: Credentials["tls"]) {
-    if (this.closed) throw new SpaceError("unavailable", "The resource store is closed.");
+    if (this.closed) throw new SpaceError("unavailable", "The connection to Kubernetes is closed.");
     if (this.pools && isDeepStrictEqual(this.pools.tls, tls)) return this.pools;
     // The old pools finish what they carry in their own time.
     void Promise.allSettled([this.pools?.calls.close(), this.pools?.streams.close()]);

@@ -1,9 +1,14 @@
 import { z } from "zod";
-import type { Clock } from "../../../resources/clock.ts";
-import type { Resource } from "../../../resources/kind.ts";
-import type { Change } from "../store.ts";
-import { RawObject, type Collection } from "./collection.ts";
+import { sleep } from "../../resources/clock.ts";
+import type { Change } from "../store/store.ts";
+import type { Kubernetes } from "./client.ts";
+import { listPage, RawObject, type Selection } from "./objects.ts";
 import { refusal } from "./refusal.ts";
+
+export interface Feed<R> extends Selection {
+  /** Undefined for an object that cannot be read. */
+  read(raw: RawObject): R | undefined;
+}
 
 const WatchEvent = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["ADDED", "MODIFIED", "DELETED"]), object: RawObject }),
@@ -21,19 +26,18 @@ const longestRetryMs = 15_000;
 const pageSize = 500;
 
 /** Lists, then watches from there. After any failure it backs off and lists again, which is right whatever was missed. */
-export class Watch<Spec, Status> {
+export class Watch<R> {
   /** The last readable state of each object, by uid. One that turns unreadable keeps it, and does not seem deleted. */
-  private known = new Map<string, Resource<Spec, Status>>();
+  private known = new Map<string, R>();
   private version = "";
 
   constructor(
-    private readonly collection: Collection<Spec, Status>,
-    private readonly clock: Clock,
+    private readonly kube: Kubernetes,
+    private readonly feed: Feed<R>,
     private readonly signal: AbortSignal,
   ) {}
 
-  async *changes(): AsyncGenerator<Change<Resource<Spec, Status>>> {
-    const { logger, kind } = this.collection;
+  async *changes(): AsyncGenerator<Change<R>> {
     for (let failures = 0; ; failures++) {
       try {
         yield { type: "reset", items: await this.listAll() };
@@ -43,19 +47,22 @@ export class Watch<Spec, Status> {
         }
       } catch (err) {
         if (this.signal.aborted) return;
-        logger.warn({ err, kind: kind.kind, failures: failures + 1 }, "lost a watch, and will list again");
+        this.kube.logger.warn(
+          { err, path: this.feed.path, failures: failures + 1 },
+          "lost a watch, and will list again",
+        );
         await this.backOff(failures);
       }
     }
   }
 
-  private async listAll(): Promise<Resource<Spec, Status>[]> {
-    const found = new Map<string, Resource<Spec, Status>>();
+  private async listAll(): Promise<R[]> {
+    const found = new Map<string, R>();
     let after: string | undefined;
     do {
-      const page = await this.collection.page({ limit: pageSize, after }, this.signal);
+      const page = await listPage(this.kube, this.feed, { limit: pageSize, after }, this.signal);
       for (const raw of page.items) {
-        const object = this.collection.readOrSkip(raw) ?? this.known.get(raw.metadata.uid);
+        const object = this.feed.read(raw) ?? this.known.get(raw.metadata.uid);
         if (object) found.set(raw.metadata.uid, object);
       }
       this.version = page.version;
@@ -65,18 +72,26 @@ export class Watch<Spec, Status> {
     return [...found.values()];
   }
 
-  private async *watchOnce(): AsyncGenerator<Change<Resource<Spec, Status>>> {
+  private async *watchOnce(): AsyncGenerator<Change<R>> {
     this.signal.throwIfAborted();
-    const startedMs = this.clock.now();
+    const startedMs = this.kube.clock.now();
     const connection = new AbortController();
     const hangUp = () => connection.abort();
-    const cancelDeadline = this.clock.after(stalledAfterMs, () => connection.abort(new Error("The watch stalled.")));
+    const cancelDeadline = this.kube.clock.after(stalledAfterMs, () =>
+      connection.abort(new Error("The watch stalled.")),
+    );
     this.signal.addEventListener("abort", hangUp);
     try {
-      const events = this.collection.server.stream({
+      const events = this.kube.stream({
         method: "GET",
-        path: this.collection.path(),
-        query: { watch: 1, allowWatchBookmarks: 1, resourceVersion: this.version, timeoutSeconds: watchSeconds },
+        path: this.feed.path,
+        query: {
+          ...this.feed.selectors,
+          watch: 1,
+          allowWatchBookmarks: 1,
+          resourceVersion: this.version,
+          timeoutSeconds: watchSeconds,
+        },
         signal: connection.signal,
       });
       for await (const event of events) {
@@ -87,16 +102,16 @@ export class Watch<Spec, Status> {
       cancelDeadline();
       this.signal.removeEventListener("abort", hangUp);
     }
-    if (this.clock.now() - startedMs < shortestWatchMs) throw new Error("The API server ended the watch at once.");
+    if (this.kube.clock.now() - startedMs < shortestWatchMs) throw new Error("The API server ended the watch at once.");
   }
 
-  private apply(event: z.infer<typeof WatchEvent>): Change<Resource<Spec, Status>> | undefined {
+  private apply(event: z.infer<typeof WatchEvent>): Change<R> | undefined {
     if (event.type === "ERROR") throw refusal(event.object.code, event.object);
     this.version = event.object.metadata.resourceVersion;
     if (event.type === "BOOKMARK") return undefined;
 
     const { uid } = event.object.metadata;
-    const object = this.collection.readOrSkip(event.object);
+    const object = this.feed.read(event.object);
     if (event.type === "DELETED") {
       const last = object ?? this.known.get(uid);
       this.known.delete(uid);
@@ -109,14 +124,6 @@ export class Watch<Spec, Status> {
   /** With jitter, so that an API server which has just restarted is not met by every watcher at once. */
   private backOff(failures: number): Promise<void> {
     const delayMs = Math.min(firstRetryMs * 2 ** failures, longestRetryMs) * (0.5 + Math.random() / 2);
-    return new Promise((resolve) => {
-      const finish = () => {
-        cancel();
-        this.signal.removeEventListener("abort", finish);
-        resolve();
-      };
-      const cancel = this.clock.after(delayMs, finish);
-      this.signal.addEventListener("abort", finish);
-    });
+    return sleep(this.kube.clock, delayMs, this.signal);
   }
 }

@@ -2,7 +2,7 @@ import type { RequestOptions } from "node:https";
 import { delimiter } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
 import { z } from "zod";
-import { SpaceError, toError } from "../../../resources/errors.ts";
+import { SpaceError, toError } from "../../resources/errors.ts";
 
 const Headers = z.record(z.string(), z.string()).default({});
 

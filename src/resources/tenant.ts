@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { Condition } from "./conditions.ts";
+import type { Kind, Resource } from "./kind.ts";
+
+const count = z.int().min(0);
+
+const bytesRule = 'Use a number of bytes, or a quantity such as "512Mi" or "2Gi"';
+const bytes = z.union(
+  [
+    z.int(bytesRule).min(0, bytesRule),
+    z
+      .string()
+      .max(24)
+      .regex(/^[0-9]{1,15}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti)?$/, bytesRule),
+  ],
+  bytesRule,
+);
+
+/** An unset quota is no limit, and 0 allows nothing. */
+export const Quotas = z.strictObject({
+  sandboxes: count.optional().describe("Sandboxes that are starting or running."),
+  sessions: count.optional().describe("Sessions. Nothing counts against this yet."),
+  warmVms: count.optional().describe("Warm VMs on each node, over all its templates."),
+  cpu: count.optional().describe("Virtual CPUs of its sandboxes together."),
+  memory: bytes.optional().describe("Guest memory of its sandboxes together."),
+  storedBytes: bytes.optional().describe("Stored snapshots. Nothing counts against this yet."),
+});
+export type Quotas = z.infer<typeof Quotas>;
+
+export const TenantSpec = z.strictObject({
+  quotas: Quotas.optional().describe("Each unset quota is the installation's default."),
+  requestsPerSecond: count
+    .max(1_000_000)
+    .optional()
+    .describe("REST calls over all its keys. 0 is no limit. The installation sets the default."),
+});
+export type TenantSpec = z.infer<typeof TenantSpec>;
+
+export const Usage = z.object({ sandboxes: z.int(), warmVms: z.int(), cpu: z.int(), memoryMiB: z.int() });
+export type Usage = z.infer<typeof Usage>;
+
+/** Written by the controller alone. `Ready` turns true once the namespace exists. */
+export const TenantStatus = z.object({
+  conditions: z.array(Condition).default([]),
+  observedGeneration: z.int().optional(),
+  usage: Usage.optional().describe("What counts against the quotas. It is refreshed every 10 seconds."),
+});
+export type TenantStatus = z.infer<typeof TenantStatus>;
+
+export type Tenant = Resource<TenantSpec, TenantStatus>;
+
+export const tenantKind: Kind<TenantSpec, TenantStatus> = {
+  kind: "Tenant",
+  plural: "tenants",
+  scope: "Cluster",
+  namedAsNamespace: true,
+  description: "The quotas and the request rate of the namespace of the same name.",
+  spec: TenantSpec,
+  status: TenantStatus,
+  immutable: [],
+  columns: [
+    { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+    { name: "Sandboxes", type: "integer", jsonPath: ".status.usage.sandboxes" },
+    { name: "CPU", type: "integer", jsonPath: ".status.usage.cpu" },
+    { name: "Memory-MiB", type: "integer", jsonPath: ".status.usage.memoryMiB" },
+    { name: "Warm", type: "integer", jsonPath: ".status.usage.warmVms" },
+    { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
+    { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
+  ],
+};
+
+/** The quotas in force in a namespace, which need not have a Tenant. */
+export function quotasOf(tenant: Tenant | undefined, defaults: Quotas): Quotas {
+  return { ...defaults, ...tenant?.spec.quotas };
+}
