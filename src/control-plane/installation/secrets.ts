@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import type { Logger } from "pino";
+import { z } from "zod";
+import type { Clock } from "../../resources/clock.ts";
+import { hasCode, SpaceError } from "../../resources/errors.ts";
+import type { ApiServer } from "../../storage/store/kubernetes/api-server.ts";
+import { generateApiKey } from "../api/api-keys.ts";
+import { createAuthority, issueCertificate, type Holder, type KeyPair } from "./certificates.ts";
+
+/** A Secret is named after the release, and then one of these. */
+export const SecretSuffix = z.enum(["ca", "api-tls", "node-tls", "api-key", "redis", "s3"]);
+export type SecretSuffix = z.infer<typeof SecretSuffix>;
+
+export interface SecretsOptions {
+  kube: Pick<ApiServer, "call">;
+  namespace: string;
+  /** The chart's full name. */
+  prefix: string;
+  wanted: readonly SecretSuffix[];
+  clock: Clock;
+  logger: Logger;
+}
+
+type Data = Record<string, string>;
+
+interface Content {
+  type: "Opaque" | "kubernetes.io/tls";
+  stringData: Data;
+}
+
+const Decoded = z.string().transform((base64) => Buffer.from(base64, "base64").toString());
+const Secret = z.object({ data: z.record(z.string(), Decoded).default({}) });
+
+/**
+ * Makes each wanted Secret that is missing, and never changes one that exists. The Secrets have no owner, so they
+ * outlast upgrades and uninstalls.
+ *
+ * Every write is a create, and certificates are signed only by the authority as it was stored. Callers that race, or
+ * that follow one that died midway, therefore agree.
+ */
+export async function ensureSecrets(options: SecretsOptions): Promise<void> {
+  for (const suffix of options.wanted) await ensure(suffix, options);
+}
+
+/** Gives what is stored, whoever made it. */
+async function ensure(suffix: SecretSuffix, options: SecretsOptions): Promise<Data> {
+  const { kube, namespace, prefix, logger } = options;
+  const stored = await read(suffix, options);
+  if (stored) return stored;
+
+  const metadata = { name: `${prefix}-${suffix}`, labels: { "app.kubernetes.io/name": "space" } };
+  const content = await generate(suffix, options);
+  try {
+    const body = { apiVersion: "v1", kind: "Secret", metadata, ...content };
+    await kube.call({ method: "POST", path: `/api/v1/namespaces/${namespace}/secrets`, body });
+  } catch (error) {
+    if (hasCode(error, "already_exists")) return ensure(suffix, options);
+    throw error;
+  }
+  logger.info({ secret: metadata.name }, "Made a Secret");
+  return content.stringData;
+}
+
+async function read(suffix: SecretSuffix, { kube, namespace, prefix }: SecretsOptions): Promise<Data | undefined> {
+  try {
+    const path = `/api/v1/namespaces/${namespace}/secrets/${prefix}-${suffix}`;
+    return Secret.parse(await kube.call({ method: "GET", path })).data;
+  } catch (error) {
+    if (hasCode(error, "not_found")) return undefined;
+    throw error;
+  }
+}
+
+async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<Content> {
+  const hex = (bytes: number) => randomBytes(bytes).toString("hex");
+  switch (suffix) {
+    case "ca":
+      return tlsContent(await createAuthority(options.clock));
+    case "api-tls":
+      return certificateFor("api", options);
+    case "node-tls":
+      return certificateFor("node", options);
+    case "api-key":
+      return { type: "Opaque", stringData: { apiKey: generateApiKey() } };
+    case "redis":
+      return { type: "Opaque", stringData: { password: hex(32) } };
+    case "s3":
+      return { type: "Opaque", stringData: { accessKeyId: hex(10), secretAccessKey: hex(20) } };
+  }
+}
+
+async function certificateFor(holder: Holder, options: SecretsOptions): Promise<Content> {
+  const { prefix, clock } = options;
+  const { "tls.crt": cert, "tls.key": key } = await ensure("ca", options);
+  if (!cert || !key) {
+    throw new SpaceError("setup_failed", `The Secret ${prefix}-ca lacks tls.crt or tls.key. Mend it, or delete it.`);
+  }
+  const peer = holder === "api" ? "node-tls" : "api-tls";
+  const trusted = await read(peer, options);
+  if (trusted && trusted["ca.crt"] !== cert) {
+    const problem = `The Secret ${prefix}-${peer} does not trust the authority in ${prefix}-ca`;
+    throw new SpaceError("setup_failed", `${problem}. Delete it so that it is made anew, then restart its pods.`);
+  }
+  return tlsContent(await issueCertificate(holder, { cert, key }, clock), { "ca.crt": cert });
+}
+
+function tlsContent({ cert, key }: KeyPair, more: Data = {}): Content {
+  return { type: "kubernetes.io/tls", stringData: { "tls.crt": cert, "tls.key": key, ...more } };
+}
