@@ -8,12 +8,22 @@ import { errnoOf } from "../../src/resources/errors.ts";
 
 const kubernetes = "1.34.3";
 const etcd = "3.4.16";
-const packages = [`kubernetes-server=${kubernetes}`, `kubernetes-client=${kubernetes}`, `etcd=${etcd}`];
 
-/** The folder that holds etcd, kubectl and the Kubernetes servers. The first call installs them. */
-export async function installKubeTools(): Promise<string> {
-  const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
-  const prefix = join(cache, "space-test-tools", `kubernetes-${kubernetes}-etcd-${etcd}`);
+/** Where the tests keep what they install. */
+export const toolsCache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "space-test-tools");
+
+/** The folder that holds etcd, kubectl and the Kubernetes servers. */
+export function installKubeTools(): Promise<string> {
+  const packages = [`kubernetes-server=${kubernetes}`, `kubernetes-client=${kubernetes}`, `etcd=${etcd}`];
+  return installCondaTools(packages, `kubernetes-${kubernetes}-etcd-${etcd}`);
+}
+
+/** The folder that holds the programs of conda-forge packages, given as NAME=VERSION. The first call installs them. */
+export async function installCondaTools(
+  packages: string[],
+  folder = packages.join("-").replaceAll("=", "-"),
+): Promise<string> {
+  const prefix = join(toolsCache, folder);
   const complete = join(prefix, ".complete");
   if (existsSync(complete)) return join(prefix, "bin");
 
