@@ -41,7 +41,7 @@ export async function coldCreate(): Promise<Row> {
   async function timeBareRestore() {
     let vm;
     const elapsed = await timed(async () => {
-      vm = await node.snapshots.restore(node.flavour);
+      vm = await node.vms.restore(node.flavour);
       await vm.daemon.exec({ id: "bench", command: ["true"] }, vm.call);
     });
     await vm.destroy();

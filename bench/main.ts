@@ -23,7 +23,7 @@ await setUpMachine(readSettings(process.env, packageRoot), progress);
 await installPackages({ runc: "runc" }, progress);
 
 const node = await openLocalNode();
-await node.snapshots.obtain(node.flavour).finally(node.close);
+await node.vms.ensureTemplate(node.flavour).finally(node.close);
 const { name, version, isolation } = node.engine.offer;
 const hardware = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 console.log(`${hardware}, Node ${process.version}, ${name} ${version} with ${isolation} isolation\n\n${tableHead}`);

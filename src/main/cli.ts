@@ -17,6 +17,14 @@ export async function main(packageRoot: string): Promise<never> {
       const { serve } = await import("./serve.ts");
       await serve(settings(), options, progress);
     },
+    async runRole(name) {
+      const { runRole } = await import("./roles/run-role.ts");
+      await runRole(name, process.env, packageRoot);
+    },
+    async setUp(progress) {
+      const { setUpMachine } = await import("./setup.ts");
+      await setUpMachine(settings(), progress);
+    },
     async diagnose() {
       const { diagnose } = await import("./doctor.ts");
       return [...(await diagnose(settings())), await describeLocalServer(settings().home)];

@@ -9,12 +9,13 @@ import { readMounts } from "../node/host/mounts.ts";
 import { isRoot } from "../node/host/programs.ts";
 import { Artifacts } from "../node/images/artifacts.ts";
 import { planImages } from "../node/images/guest-images.ts";
+import { byPreference } from "../resources/isolation.ts";
 import type { Progress } from "../resources/progress.ts";
 import type { Settings } from "./settings.ts";
 
 /** What this machine has for running guests. Looking builds and installs nothing. */
 export async function inspectMachine(settings: Settings, progress: Progress) {
-  const artifacts = new Artifacts(settings.cache, progress);
+  const artifacts = new Artifacts(settings.cache, progress, settings.bundledImages);
   const mounts = readMounts();
   const cgroups = Cgroups.find(mounts);
   const workspaces = new Workspaces(join(settings.home, "machines"), cgroups);
@@ -32,7 +33,10 @@ export async function inspectMachine(settings: Settings, progress: Progress) {
     artifacts,
     workspaces,
     images,
-    engines: detections.flatMap(({ engine }) => engine ?? []),
+    engines: detections
+      .flatMap(({ engine }) => engine ?? [])
+      .filter(({ offer }) => settings.allowEmulation || offer.isolation !== "Emulated")
+      .sort((a, b) => byPreference(a.offer, b.offer)),
     findings: [kvm, ...detections.flatMap(({ findings }) => findings)],
   };
 }

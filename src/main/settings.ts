@@ -3,7 +3,6 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { SpaceError } from "../resources/errors.ts";
 import { Isolation } from "../resources/isolation.ts";
-import { Name } from "../resources/kind.ts";
 
 const count = z.coerce.number().int().min(0);
 
@@ -12,12 +11,14 @@ const Variables = z.object({
   SPACE_API_KEY: z.string().optional(),
   SPACE_HOME: z.string().optional(),
   SPACE_CACHE: z.string().optional(),
+  SPACE_IMAGES: z.string().optional(),
   SPACE_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   SPACE_STORE: z.enum(["sqlite", "kubernetes"]).default("sqlite"),
   SPACE_DEFAULT_ISOLATION: Isolation.default("Emulated"),
-  SPACE_NODE_NAME: Name.default("local"),
+  SPACE_NODE_NAME: z.hostname().lowercase().default("local"),
   SPACE_WARM_POOL: count.max(64).default(2),
   SPACE_KVM: z.enum(["auto", "off"]).default("auto"),
+  SPACE_ALLOW_EMULATION: z.stringbool().default(true),
   SPACE_FIRECRACKER: z.string().optional(),
   SPACE_DRIVE_MIB_PER_SECOND: count.min(1).default(256),
   SPACE_DRIVE_IOPS: count.min(1).default(10_000),
@@ -33,18 +34,14 @@ export type Settings = ReturnType<typeof readSettings>;
 
 /** The environment as settings. `packageRoot` is the folder that holds this package's `package.json`. */
 export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string) {
-  const parsed = Variables.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
-  if (!parsed.success) {
-    const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`);
-    throw new SpaceError("invalid_request", problems.join(" "));
-  }
-  const set = parsed.data;
+  const set = readVariables(Variables, environment);
   return {
     packageRoot,
     url: set.SPACE_URL,
     apiKey: set.SPACE_API_KEY,
     home: resolve(set.SPACE_HOME ?? join(set.XDG_STATE_HOME ?? join(homedir(), ".local/state"), "space")),
     cache: resolve(set.SPACE_CACHE ?? join(set.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "space")),
+    bundledImages: set.SPACE_IMAGES && resolve(set.SPACE_IMAGES),
     logLevel: set.SPACE_LOG_LEVEL,
     store: set.SPACE_STORE,
     defaultIsolation: set.SPACE_DEFAULT_ISOLATION,
@@ -52,6 +49,7 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     /** Warm VMs of the built-in `base` template. */
     warmPool: set.SPACE_WARM_POOL,
     mayUseKvm: set.SPACE_KVM === "auto",
+    allowEmulation: set.SPACE_ALLOW_EMULATION,
     firecracker: {
       path: set.SPACE_FIRECRACKER && resolve(set.SPACE_FIRECRACKER),
       searchPath: set.PATH.split(":").filter((folder) => folder.startsWith("/")),
@@ -62,4 +60,12 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     idleSeconds: set.SPACE_IDLE_SECONDS,
     kubeconfig: set.KUBECONFIG,
   };
+}
+
+/** An empty variable counts as unset. */
+export function readVariables<T>(schema: z.ZodType<T>, environment: NodeJS.ProcessEnv): T {
+  const parsed = schema.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`);
+  throw new SpaceError("invalid_request", problems.join(" "));
 }

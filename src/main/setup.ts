@@ -9,7 +9,7 @@ import type { Settings } from "./settings.ts";
 
 /** What is yet to be built, and the packages that building it and running guests take. */
 export async function planSetup(settings: Settings, progress: Progress) {
-  const artifacts = new Artifacts(settings.cache, progress);
+  const artifacts = new Artifacts(settings.cache, progress, settings.bundledImages);
   const { recipes } = await planImages(artifacts, settings);
   const unbuilt = [planHostTools(artifacts, settings.packageRoot).recipe, ...recipes].filter(
     (recipe) => !artifacts.has(recipe),

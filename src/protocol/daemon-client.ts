@@ -4,7 +4,7 @@ import { execOutputLimitBytes, Exit } from "../resources/process.ts";
 import { daemonReplies, type Daemon, type ExecOutcome, type Guest, type OutputEvent } from "./guest.ts";
 import { HeadAndTail } from "./head-and-tail.ts";
 import { HostLink, type Dial } from "./link/host-link.ts";
-import { connectService } from "./rpc/client.ts";
+import { ServiceClient } from "./rpc/client.ts";
 import { sessionOptions } from "./rpc/messages.ts";
 
 /** A guest must not be able to pose as the platform, by claiming that a key is wrong or that its sandbox is gone. */
@@ -26,12 +26,12 @@ export class DaemonClient {
     this.session = connect("http://guest", { ...sessionOptions, createConnection: () => this.link.epoch.hostCalls });
     const broken = new SpaceError("guest_fault", "The guest broke the protocol of its link.");
     this.session.on("close", () => this.close(broken)).on("goaway", () => this.close(broken));
-    const daemon = connectService<Daemon>(this.session, daemonReplies, {
+    const daemon = new ServiceClient(this.session, {
       mayRaise: (code) => guestCodes.has(code),
       whyLost: () => (this.ended.aborted ? toError(this.ended.reason) : broken),
       // A busy guest must still be able to show that it is alive.
       mostCalls: (method) => (method === "ping" ? Infinity : 256),
-    });
+    }).bind<Daemon>(daemonReplies);
     this.daemon = { ...daemon, exec: async (params, call) => gather((await daemon.run(params, call)).items) };
   }
 

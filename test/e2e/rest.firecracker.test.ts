@@ -11,7 +11,7 @@ import { openLocalNode } from "../support/local-node.ts";
 import { startServer } from "../support/server.ts";
 
 const node = await openLocalNode("firecracker");
-await node.snapshots.obtain(node.flavour).finally(node.close);
+await node.vms.ensureTemplate(node.flavour).finally(node.close);
 
 const home = await mkdtemp(join(tmpdir(), "space-test-"));
 let server = await startServer({ SPACE_HOME: home, SPACE_WARM_POOL: "1" });

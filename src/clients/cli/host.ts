@@ -23,5 +23,8 @@ export interface Host {
   serve(options: ServeOptions, progress: Progress): Promise<void>;
   /** Settles once the local server is gone. False if none was running. */
   stop(): Promise<boolean>;
+  /** Settles once the role has ended. */
+  runRole(name: string): Promise<void>;
+  setUp(progress: Progress): Promise<void>;
   diagnose(): Promise<Finding[]>;
 }

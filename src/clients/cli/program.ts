@@ -7,8 +7,10 @@ import { addDoctor } from "./commands/doctor.ts";
 import { addExec } from "./commands/exec.ts";
 import { addLs } from "./commands/ls.ts";
 import { addRm } from "./commands/rm.ts";
+import { addRole } from "./commands/role.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
+import { addSetup } from "./commands/setup.ts";
 import { addShell } from "./commands/shell.ts";
 import { addStop } from "./commands/stop.ts";
 import type { Context } from "./context.ts";
@@ -18,7 +20,21 @@ import { Interrupted } from "./interruption.ts";
 import { warn, write } from "./output.ts";
 import { stderrProgress } from "./progress.ts";
 
-const commands = [addRun, addCreate, addLs, addExec, addShell, addCp, addRm, addApply, addServe, addStop, addDoctor];
+const commands = [
+  addRun,
+  addCreate,
+  addLs,
+  addExec,
+  addShell,
+  addCp,
+  addRm,
+  addApply,
+  addServe,
+  addStop,
+  addSetup,
+  addRole,
+  addDoctor,
+];
 
 /** Runs one command line, and gives its exit code once all of its output is written. */
 export async function runCli(args: string[], host: Host): Promise<number> {

@@ -15,7 +15,7 @@ export type Step =
 
 export const nodeRestarted: Transition = {
   reason: "NodeRestarted",
-  message: "The node's agent stopped, and the VM with it.",
+  message: "SPACE was stopped or replaced on its node, and the VM went with it.",
 };
 
 /** What a node must do next for a name, given the sandbox of that name if it is placed there, and the run of that name. */

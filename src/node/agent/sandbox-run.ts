@@ -1,7 +1,7 @@
 import type { Guest, Identity } from "../../protocol/guest.ts";
 import { SpaceError, toError } from "../../resources/errors.ts";
 import type { Sandbox, Transition } from "../../resources/sandbox.ts";
-import type { Vm } from "../pool/vm.ts";
+import { Vm } from "../pool/vm.ts";
 import { runMainCommand } from "./main-command.ts";
 
 export interface Start {
@@ -18,10 +18,13 @@ export class SandboxRun {
   private ending: Promise<void> | undefined;
   private commandBegun = false;
 
-  /** `start` may take a whole boot of the template to settle. An end does not wait for that, but does for a claim. */
+  /**
+   * `start` may take a whole boot of the template to settle. An end does not wait for that, but does for a claim.
+   * A VM in its place is one that an earlier agent had started for this sandbox.
+   */
   constructor(
     readonly sandbox: Sandbox,
-    start: Promise<Start>,
+    start: Promise<Start> | Vm,
     private readonly events: { onReport(): void; onError(error: unknown): void },
   ) {
     this.start(start).catch((error: unknown) =>
@@ -40,7 +43,7 @@ export class SandboxRun {
     return this.vm.daemon;
   }
 
-  /** Called only once the sandbox is recorded as Running, so that a node which restarts never runs a command twice. */
+  /** Called only once the sandbox is recorded as Running, so a command never runs in two VMs. In one, it starts once. */
   beginCommand(): void {
     const { command, captureOutput } = this.sandbox.spec;
     if (!command || !this.vm || this.commandBegun) return;
@@ -57,16 +60,26 @@ export class SandboxRun {
     await this.ending.catch(() => this.vm?.destroy());
   }
 
-  private async start(starting: Promise<Start>): Promise<void> {
-    const start = await starting;
+  private async start(start: Promise<Start> | Vm): Promise<void> {
+    if (start instanceof Vm) this.hold(start);
+    else await this.claim(await start);
     if (this.ending) return;
-    this.claiming = start.claim();
-    const vm = (this.vm = await this.claiming);
-    void vm.lost.then((loss) => this.finish(this.report ? loss : { ...loss, reason: "StartFailed" }));
-    await vm.configure(start.identity);
-    if (!this.isLive) return;
     this.report = { reason: "Started", message: "The sandbox can run commands." };
     this.events.onReport();
+  }
+
+  private async claim(start: Start): Promise<void> {
+    if (this.ending) return;
+    this.claiming = start.claim();
+    const vm = await this.claiming;
+    this.hold(vm);
+    await vm.configure(start.identity);
+    await vm.machine.assign(this.sandbox.metadata.uid);
+  }
+
+  private hold(vm: Vm): void {
+    this.vm = vm;
+    void vm.lost.then((loss) => this.finish(this.report ? loss : { ...loss, reason: "StartFailed" }));
   }
 
   private finish(outcome: Transition): void {

@@ -7,6 +7,7 @@ import { sandboxKind, transition, vmFinalizer, type Sandbox, type Transition } f
 import type { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
+import type { Vm } from "../pool/vm.ts";
 import { nextStep, nodeRestarted } from "./next-step.ts";
 import { SandboxRun, type Start } from "./sandbox-run.ts";
 
@@ -27,7 +28,7 @@ export class NodeSandboxes {
   private readonly queue: WorkQueue;
 
   constructor(private readonly options: SandboxesOptions) {
-    const { mirror, clock, logger } = options;
+    const { clock, logger } = options;
     this.queue = new WorkQueue({
       reconcile: (key) => this.reconcile(key),
       onError(err, key) {
@@ -38,7 +39,20 @@ export class NodeSandboxes {
       concurrency: 32,
       clock,
     });
-    mirror.subscribe((key, current, previous) => {
+  }
+
+  /** Takes over a VM that an earlier agent left, if its sandbox is still here. Called before `begin`. */
+  adopt(sandboxUid: string | undefined, attach: () => Vm): boolean {
+    const sandbox = [...this.options.mirror.values()].find(({ metadata }) => metadata.uid === sandboxUid);
+    if (!sandbox || !this.isHere(sandbox) || this.byUid.has(sandbox.metadata.uid)) return false;
+    const vm = attach();
+    vm.monitor();
+    this.start(sandbox, vm);
+    return true;
+  }
+
+  begin(): void {
+    this.options.mirror.subscribe((key, current, previous) => {
       if (this.isHere(current) || this.isHere(previous)) this.queue.add(key);
     });
   }
@@ -53,9 +67,10 @@ export class NodeSandboxes {
     return run.guest();
   }
 
-  /** Destroys every VM, and tries once to record that. The next agent records whatever this misses. */
-  async stop(): Promise<void> {
+  /** If the VMs are destroyed, it tries once to record that. The next agent records whatever this misses. */
+  async stop(vms: "destroy" | "leave"): Promise<void> {
     await this.queue.stop();
+    if (vms === "leave") return;
     const runs = [...this.byUid.values()];
     await Promise.all(runs.map((run) => run.end(nodeRestarted)));
     await Promise.allSettled(runs.map(({ sandbox }) => this.reconcile(sandbox.metadata)));
@@ -73,7 +88,7 @@ export class NodeSandboxes {
     const step = nextStep(this.isHere(sandbox) ? sandbox : undefined, run);
     switch (step.do) {
       case "start":
-        this.start(step.sandbox);
+        this.start(step.sandbox, this.options.prepare(step.sandbox));
         return;
       case "record":
         return this.record(step.sandbox, step.change);
@@ -86,9 +101,9 @@ export class NodeSandboxes {
     }
   }
 
-  private start(sandbox: Sandbox): void {
+  private start(sandbox: Sandbox, start: Promise<Start> | Vm): void {
     const { metadata } = sandbox;
-    const run = new SandboxRun(sandbox, this.options.prepare(sandbox), {
+    const run = new SandboxRun(sandbox, start, {
       onReport: () => this.queue.add(metadata),
       onError: (err) => this.options.logger.error({ err, sandbox: keyOf(metadata) }, "could not destroy a VM"),
     });

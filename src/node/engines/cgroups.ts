@@ -12,8 +12,8 @@ export const parentCgroup = "space";
 const controllers = ["cpu", "memory", "pids"];
 const periodMicroseconds = 100_000;
 
-/** What a VMM may use beyond its guest, for its devices and for the page cache of its files. */
-const overhead = { cpu: 0.25, memoryMiB: 128, threads: 32 };
+/** What a VMM may use beyond its guest, for its devices, the page cache of its files, and the tables that map the guest. */
+const overhead = { cpu: 0.25, memoryMiB: 128, pageTableShare: 1 / 128, threads: 32 };
 
 /** The host's cgroup hierarchies that can limit a VM's CPU, memory and threads. */
 export class Cgroups {
@@ -36,7 +36,7 @@ export class Cgroups {
   /** Values by the names of their files. */
   limitsFor({ cpu, memoryMiB }: Size): Record<string, string> {
     const quota = (cpu + overhead.cpu) * periodMicroseconds;
-    const memory = String((memoryMiB + overhead.memoryMiB) * 1024 * 1024);
+    const memory = String((memoryMiB * (1 + overhead.pageTableShare) + overhead.memoryMiB) * 1024 * 1024);
     const pids = { "pids.max": String(cpu + overhead.threads) };
     return this.version === 2
       ? { "cpu.max": `${quota} ${periodMicroseconds}`, "memory.max": memory, ...pids }

@@ -1,5 +1,7 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { run } from "../host/run.ts";
 import type { Extent } from "./engine.ts";
 import type { HostTools } from "./host-tools.ts";
@@ -10,6 +12,22 @@ const chunkBytes = 4 * 1024 * 1024;
 export async function listExtents(tools: HostTools, path: string): Promise<Extent[]> {
   const lines = (await run(tools.listExtents, [path])).toString().matchAll(/(\d+) (\d+)/g);
   return [...lines].map(([, offset, length]) => ({ offset: Number(offset), length: Number(length) }));
+}
+
+/** A file system that rounds data up to large blocks would pass a diff's holes off as pages that had become zero. */
+export async function assertExactHoles(tools: HostTools, directory: string): Promise<void> {
+  const path = join(directory, "probe");
+  const page = { offset: 3 * 4096, length: 4096 };
+  const probe = await open(path, "w");
+  try {
+    await probe.truncate(chunkBytes);
+    await probe.write(Buffer.alloc(page.length), 0, page.length, page.offset);
+    await probe.sync();
+  } finally {
+    await probe.close();
+  }
+  if (isDeepStrictEqual(await listExtents(tools, path), [page])) return;
+  throw new Error(`The file system of ${directory} does not keep holes page by page. Move SPACE_HOME to ext4 or XFS.`);
 }
 
 /** Writes extents over `to`, which is made if need be and is given `sizeBytes`. They are read at `from.base` onwards. */

@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
+import { release } from "node:os";
 
 function field(name: string): string {
   return new RegExp(`^${name}\\s*: (.*)$`, "m").exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1] ?? "";
 }
 
-/** The model and the features of this machine's CPU. A guest on KVM sees them, so its snapshots depend on them. */
+/** The CPU's model and features, and the kernel whose KVM presents them. A snapshot taken on KVM depends on all three. */
 export function describeHostCpu(): string {
-  return `${field("model name")}: ${field("flags") || field("Features")}`;
+  return `${release()} on ${field("model name")}: ${field("flags") || field("Features")}`;
 }
 
 /** Linux derives BogoMIPS from this rate, at two to the cycle. Rounding hides the jitter from one boot to the next. */

@@ -23,6 +23,7 @@ export async function launch(workspaces: Workspaces, steps: LaunchSteps): Promis
   try {
     workspace = await workspaces.create();
     vmm = await steps.spawn(workspace);
+    if (hung) throw new Error(hung);
     return await steps.connect(vmm, workspace);
   } catch (cause) {
     await vmm?.kill();

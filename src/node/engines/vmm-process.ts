@@ -1,10 +1,11 @@
 import { spawn, type ChildProcess } from "node:child_process";
+import type { Readable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { errnoOf } from "../../resources/errors.ts";
 
 const keptConsoleBytes = 4096;
 
-/** A guest that floods its console is read this slowly, which holds up that guest and not the node. */
+/** A console is emptied at most this often, so that a guest which floods it costs the node little. */
 const consolePauseMs = 20;
 
 /** A jailed VMM, with whatever its jail started around it. */
@@ -18,13 +19,7 @@ export class VmmProcess {
   constructor(program: string, args: string[], inherited: number[] = []) {
     // In a session of its own it has no terminal to meddle with, and one signal reaches all of it.
     this.child = spawn(program, args, { detached: true, env: {}, stdio: ["ignore", "pipe", "pipe", ...inherited] });
-    for (const output of [this.child.stdout, this.child.stderr]) {
-      output?.on("data", (chunk: Buffer) => {
-        this.tail = Buffer.concat([this.tail, chunk]).subarray(-keptConsoleBytes);
-        output.pause();
-        setTimeout(() => output.resume(), consolePauseMs);
-      });
-    }
+    for (const output of [this.child.stdout, this.child.stderr]) if (output) this.follow(output);
     this.child.on("error", (error) => this.exit.abort(error));
     this.child.on("exit", () => this.killGroup());
     this.closed = new Promise((resolve) => {
@@ -45,17 +40,28 @@ export class VmmProcess {
     return this.exit.signal;
   }
 
-  /** As plain text: it ends up on people's terminals. */
   consoleTail(): string {
-    return stripVTControlCharacters(this.tail.toString())
-      .replace(/[^\P{Cc}\n\t]/gu, "")
-      .trim();
+    return this.tail.toString();
   }
 
   /** Settles when it has gone. */
   kill(): Promise<void> {
     if (this.child.exitCode === null && this.child.signalCode === null) this.killGroup();
     return this.closed;
+  }
+
+  private follow(output: Readable): void {
+    let timer: NodeJS.Timeout | undefined;
+    const drain = () => {
+      timer = undefined;
+      for (let chunk: unknown = output.read(); Buffer.isBuffer(chunk); chunk = output.read()) {
+        this.tail = Buffer.concat([this.tail, chunk]).subarray(-keptConsoleBytes);
+      }
+    };
+    output.on("readable", () => {
+      if (this.child.exitCode !== null || this.child.signalCode !== null) drain();
+      else timer ??= setTimeout(drain, consolePauseMs);
+    });
   }
 
   private killGroup(): void {
@@ -67,6 +73,10 @@ export class VmmProcess {
   }
 }
 
+/** The console is quoted as plain text, since it ends up on people's terminals. */
 export function withConsole(message: string, consoleTail: string): string {
-  return consoleTail ? `${message} Its console log ends:\n${consoleTail}` : message;
+  const plain = stripVTControlCharacters(consoleTail)
+    .replace(/[^\P{Cc}\n\t]/gu, "")
+    .trim();
+  return plain ? `${message} Its console log ends:\n${plain}` : message;
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Progress } from "../../resources/progress.ts";
 import { lockFile } from "../../storage/file-lock.ts";
@@ -23,9 +23,11 @@ const cacheFormat = "v1";
 export class Artifacts {
   private readonly root: string;
 
+  /** `bundled` is a read-only cache that is looked in first, such as the one in the container image. */
   constructor(
     cache: string,
     private readonly progress: Progress,
+    private readonly bundled?: string,
   ) {
     this.root = join(cache, cacheFormat);
   }
@@ -34,7 +36,17 @@ export class Artifacts {
   locate({ name, inputs }: Pick<Recipe, "name" | "inputs">): string {
     const hash = createHash("sha256");
     for (const input of inputs) hash.update(Buffer.isBuffer(input) ? input : JSON.stringify(input)).update("\0");
-    return join(this.root, `${name}-${hash.digest("hex").slice(0, 16)}`);
+    const folder = `${name}-${hash.digest("hex").slice(0, 16)}`;
+    const inBundle = this.bundled && join(this.bundled, cacheFormat, folder);
+    return inBundle && existsSync(inBundle) ? inBundle : join(this.root, folder);
+  }
+
+  /** The directories that recipes of this name have built, whatever their inputs. */
+  async list(name: string): Promise<string[]> {
+    const folders = existsSync(this.root) ? await readdir(this.root) : [];
+    return folders
+      .filter((folder) => folder.replace(/-[0-9a-f]{16}$/, "") === name)
+      .map((folder) => join(this.root, folder));
   }
 
   has(recipe: Recipe): boolean {

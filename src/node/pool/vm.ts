@@ -13,6 +13,14 @@ export interface Loss {
   message: string;
 }
 
+/** A machine as an agent has it: at the other end of calls to the supervisor. */
+export interface SupervisedMachine extends Pick<Machine, "dial" | "exited"> {
+  consoleTail(): Promise<string>;
+  /** Marks it as a sandbox's, so that a later agent can adopt it. */
+  assign(sandboxUid: string): Promise<unknown>;
+  destroy(): Promise<unknown>;
+}
+
 export const probeIntervalMs = 15_000;
 
 /** Counted in probes and not in time, so that a host which was suspended does not fail all of its guests. */
@@ -29,7 +37,7 @@ export class Vm {
   private unanswered = 0;
 
   constructor(
-    readonly machine: Machine,
+    readonly machine: SupervisedMachine,
     private readonly clock: Clock,
   ) {
     this.lost = new Promise((resolve) => (this.reportLoss = resolve));
@@ -85,9 +93,9 @@ export class Vm {
     });
   }
 
-  destroy(): Promise<void> {
+  async destroy(): Promise<void> {
     this.end("The sandbox has ended, or was deleted.");
-    return this.machine.destroy();
+    await this.machine.destroy();
   }
 
   private loseOn(signal: AbortSignal, reason: Loss["reason"]): void {
@@ -97,10 +105,13 @@ export class Vm {
   }
 
   private lose(reason: Loss["reason"], cause: string): void {
-    if (!this.isAlive) return;
-    const message = withConsole(cause, this.machine.consoleTail());
-    this.end(message);
-    this.reportLoss?.({ reason, message });
+    const report = (consoleTail: string) => {
+      if (!this.isAlive) return;
+      const message = withConsole(cause, consoleTail);
+      this.end(message);
+      this.reportLoss?.({ reason, message });
+    };
+    if (this.isAlive) this.machine.consoleTail().then(report, () => report(""));
   }
 
   private end(message: string): void {

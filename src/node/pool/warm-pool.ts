@@ -1,7 +1,8 @@
 import type { Logger } from "pino";
 import type { Clock } from "../../resources/clock.ts";
-import { prime, type Flavour, type TemplateSnapshots } from "./template-snapshots.ts";
+import type { Flavour } from "../../resources/node.ts";
 import type { Vm } from "./vm.ts";
+import { flavourKey, prime, type Vms } from "./vms.ts";
 
 export interface Target extends Flavour {
   count: number;
@@ -27,7 +28,7 @@ export class WarmPool {
   private cancelRefill: (() => void) | undefined;
 
   constructor(
-    private readonly snapshots: Pick<TemplateSnapshots, "restore">,
+    private readonly vms: Vms,
     private readonly clock: Clock,
     private readonly logger: Logger,
   ) {}
@@ -36,11 +37,15 @@ export class WarmPool {
     return this.idle.size;
   }
 
+  listTargets(): Target[] {
+    return [...this.targets.values()];
+  }
+
   /** Targets of the same flavour add up. VMs that are no longer wanted are destroyed. */
   setTargets(targets: Target[]): void {
     this.targets = new Map();
     for (const target of targets) {
-      const key = keyOf(target);
+      const key = flavourKey(target);
       this.targets.set(key, { ...target, count: target.count + (this.targets.get(key)?.count ?? 0) });
     }
     this.dropSurplus();
@@ -49,7 +54,7 @@ export class WarmPool {
 
   /** A VM that is the caller's to destroy. If the pool has none, one is restored. */
   async claim(flavour: Flavour): Promise<{ vm: Vm; warm: boolean }> {
-    const key = keyOf(flavour);
+    const key = flavourKey(flavour);
     const [vm] = this.idleOf(key);
     this.cancelRefill?.();
     try {
@@ -73,7 +78,7 @@ export class WarmPool {
   }
 
   private async restore(flavour: Flavour): Promise<Vm> {
-    const vm = await this.snapshots.restore(flavour);
+    const vm = await this.vms.restore(flavour);
     vm.monitor();
     return vm;
   }
@@ -149,8 +154,4 @@ export class WarmPool {
       .finally(() => this.background.delete(tracked));
     this.background.add(tracked);
   }
-}
-
-function keyOf({ engine, size }: Flavour): string {
-  return `${engine.offer.name}/${size.cpu}/${size.memoryMiB}/${size.diskMiB}`;
 }

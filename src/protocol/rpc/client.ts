@@ -32,37 +32,39 @@ const longestChunkBytes = 256 * 1024;
 const Failure = z.object({ code: z.string(), message: z.string() });
 const callOver = new SpaceError("cancelled", "The call is over.");
 
-/** A service whose methods run at the other end of a session. Whatever comes back is bounded and validated. */
-export function connectService<Service>(
-  session: ClientHttp2Session,
-  replies: Replies<Service>,
-  options: ClientOptions,
-): Service {
-  let openCalls = 0;
-  adoptSession(session);
+/** Makes calls over one session. Whatever comes back is bounded and validated. */
+export class ServiceClient {
+  private openCalls = 0;
 
-  const invoke = async (method: string, schemas: Schemas, params: object, call: Call | Upload) => {
+  constructor(
+    private readonly session: ClientHttp2Session,
+    private readonly options: ClientOptions,
+  ) {
+    adoptSession(session);
+  }
+
+  /** A service whose methods run at the other end. Each call carries `commonParams` beside its own. */
+  bind<Service>(replies: Replies<Service>, commonParams: object = {}): Service {
+    const methods = Object.entries<Schemas>(replies).map(([method, schemas]) => [
+      method,
+      (params: object, call: Call) => this.invoke(method, schemas, { ...params, ...commonParams }, call),
+    ]);
+    // `Replies` ties each schema to its method's type, which `fromEntries` cannot carry over.
+    return Object.fromEntries(methods) as Service;
+  }
+
+  private async invoke(method: string, schemas: Schemas, params: object, call: Call & Partial<Upload>) {
+    const { session, options } = this;
     call.signal.throwIfAborted();
     if (session.destroyed || session.closed) throw options.whyLost();
-    if (openCalls >= options.mostCalls(method)) {
-      throw new SpaceError("guest_exhausted", `${openCalls} calls are open already. Close some, then try again.`);
+    if (this.openCalls >= options.mostCalls(method)) {
+      throw new SpaceError("guest_exhausted", `${this.openCalls} calls are open already. Close some, then try again.`);
     }
     const stream = request(session, method);
-    openCalls++;
-    stream.on("close", () => openCalls--);
-    return new ClientCall(session, stream, call.signal, options).run(
-      params,
-      "body" in call ? call.body : undefined,
-      schemas,
-    );
-  };
-
-  const methods = Object.entries<Schemas>(replies).map(([method, schemas]) => [
-    method,
-    (params: object, call: Call) => invoke(method, schemas, params, call),
-  ]);
-  // `Replies` ties each schema to its method's type, which `fromEntries` cannot carry over.
-  return Object.fromEntries(methods) as Service;
+    this.openCalls++;
+    stream.on("close", () => this.openCalls--);
+    return new ClientCall(session, stream, call.signal, options).run(params, call.body, schemas);
+  }
 }
 
 function request(session: ClientHttp2Session, method: string): ClientHttp2Stream {
@@ -85,7 +87,7 @@ class ClientCall {
   }
 
   async run(params: object, body: Upload["body"] | undefined, { value, item }: Schemas): Promise<unknown> {
-    const opening = encodeMessage(MessageType.value, params);
+    const opening = encodeMessage(body ? MessageType.upload : MessageType.value, params);
     if (body) this.upload(opening, body).catch((error: unknown) => this.cancel(toError(error)));
     else this.stream.end(opening);
 
@@ -144,7 +146,9 @@ class ClientCall {
   /** Ends a call that the server may still be working on. */
   private cancel(reason: Error): void {
     if (this.over) return;
-    if (!this.stream.closed && !this.session.destroyed && !this.session.closed) {
+    // A stream has no id until its session has connected. Nothing of it has been sent then, so it can just be dropped.
+    if (this.stream.pending) this.stream.destroy();
+    else if (!this.stream.closed && !this.session.destroyed && !this.session.closed) {
       request(this.session, cancelMethod)
         .resume()
         .end(encodeMessage(MessageType.value, { stream: this.stream.id }));

@@ -5,9 +5,11 @@ import { ByteQueue } from "../byte-queue.ts";
 // Each call is one HTTP/2 stream, and each direction of it is a run of messages: a value, any items, then an end or an
 // error. The explicit end matters, because a stream that was cut can look like one that finished.
 //
+// A request that has a body opens with `upload` in place of `value`. One that has none is its value alone.
+//
 // A message is: type, JSON length (u32), data length plus one (u32; 0 for no data), JSON, data.
 
-export const MessageType = { value: 1, item: 2, end: 3, error: 4 } as const;
+export const MessageType = { value: 1, item: 2, end: 3, error: 4, upload: 5 } as const;
 
 export interface Message {
   type: number;

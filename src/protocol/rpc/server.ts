@@ -8,11 +8,12 @@ import {
   MessageReader,
   MessageType,
   writeMessage,
+  type Message,
 } from "./messages.ts";
-import type { Chunk, Streamed, Upload } from "./service.ts";
+import type { Chunk, Streamed } from "./service.ts";
 
-/** Runs one call. The server trusts its client, so `params` are as the method declares them. */
-export type Dispatch = (method: string, params: never, call: Upload) => Promise<object>;
+/** Runs one call. The server trusts its client, so `params` and `call` are as the method declares them. */
+export type Dispatch = (method: string, params: never, call: never) => Promise<object>;
 
 const longestRequestBytes = 16 * 1024 * 1024;
 const callEnded = new SpaceError("cancelled", "The call ended before its request was complete.");
@@ -43,16 +44,23 @@ export function serveCalls(session: ServerHttp2Session, dispatch: Dispatch): voi
     });
     stream.on("close", end).respond();
     const method = headers[":path"]?.slice(1) ?? "";
-    void answer(stream, reader, (params) => withCancel(method, params, { signal: call.signal, body: bodyOf(reader) }));
+    void answer(stream, reader, ({ type, body: params }) => {
+      const { signal } = call;
+      return withCancel(
+        method,
+        params as never,
+        (type === MessageType.upload ? { signal, body: bodyOf(reader) } : { signal }) as never,
+      );
+    });
   });
 }
 
-async function answer(stream: ServerHttp2Stream, reader: MessageReader, run: (params: never) => Promise<object>) {
+async function answer(stream: ServerHttp2Stream, reader: MessageReader, run: (request: Message) => Promise<object>) {
   let last: Buffer;
   try {
     const request = await reader.next();
     if (!request) throw callEnded;
-    const reply = await run(request.body as never);
+    const reply = await run(request);
     if (isStreamed(reply)) {
       await writeMessage(stream, encodeMessage(MessageType.value, reply.head));
       for await (const item of reply.items)

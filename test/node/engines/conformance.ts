@@ -27,9 +27,9 @@ async function collect(events) {
 }
 
 /** Lays a capture over the whole snapshot that came before it. Returns how much memory the capture held. */
-async function captureOnto(vm: Vm, snapshot: string) {
+async function captureOnto(vm, snapshot: string) {
   const directory = await scratchFolder();
-  const { changed } = await vm.machine.snapshot(directory);
+  const { changed } = await vm.snapshot(directory);
   const [from, to] = [snapshotFiles(directory), snapshotFiles(snapshot)];
   await copyExtents({ path: from.memory }, { path: to.memory, sizeBytes: (await stat(from.memory)).size }, changed);
   await Promise.all([rename(from.state, to.state), rename(from.disk, to.disk)]);
@@ -43,7 +43,8 @@ export function engineConformance(engineName: string) {
   const started = new Set<string>();
   beforeAll(async () => {
     node = await openLocalNode(engineName);
-    template = await node.snapshots.obtain(node.flavour);
+    await node.vms.ensureTemplate(node.flavour);
+    template = node.templates.locate(node.flavour);
   });
   afterAll(() => node.close());
 
@@ -58,12 +59,15 @@ export function engineConformance(engineName: string) {
     const machine = await node.engine.restore(spec(), snapshot);
     for (const id of await readdir(node.workspaces.root)) started.add(id);
     const transports = [];
-    const dial = machine.dial;
-    const spied = async (signal) => transports[transports.push(await dial(signal)) - 1];
-    const vm = new Vm(Object.assign(machine, { dial: spied }), clock);
+    const spied = async (signal) => transports[transports.push(await machine.dial(signal)) - 1];
+    const { exited } = machine;
+    const vm = new Vm(
+      { exited, dial: spied, consoleTail: async () => machine.consoleTail(), destroy: () => machine.destroy() },
+      clock,
+    );
     onTestFinished(() => vm.destroy());
     await vm.configure({ hostname, env: {}, user: "user" });
-    return Object.assign(vm, { transports });
+    return Object.assign(vm, { transports, snapshot: (into: string) => machine.snapshot(into) });
   }
 
   it("runs commands and moves files, in a guest of the size asked for that has no network device", async () => {
@@ -152,7 +156,7 @@ export function engineConformance(engineName: string) {
     const sum = await sh(vm, "head -c 1000000 /dev/urandom | tee /dev/shm/noise | sha1sum");
     const blocked = await scratchFolder();
     await mkdir(snapshotFiles(blocked).memory);
-    await expect(vm.machine.snapshot(blocked)).rejects.toThrow();
+    await expect(vm.snapshot(blocked)).rejects.toThrow();
     expect(await sh(vm, "echo ok")).toBe("ok\n");
 
     const snapshot = await scratchFolder();
@@ -163,7 +167,7 @@ export function engineConformance(engineName: string) {
   });
 
   it("hands out a VM from the warm pool", async () => {
-    const pool = new WarmPool(node.snapshots, systemClock, pino({ level: "silent" }));
+    const pool = new WarmPool(node.vms, systemClock, pino({ level: "silent" }));
     onTestFinished(() => pool.close());
     pool.setTargets([{ ...node.flavour, count: 1 }]);
     await expect.poll(() => pool.size).toBe(1);
@@ -184,7 +188,7 @@ export function engineConformance(engineName: string) {
       expect(await readlink(`/proc/${pid}/ns/${kind}`), kind).not.toBe(await readlink(`/proc/self/ns/${kind}`));
     }
     const visible = await readdir(`/proc/${pid}/root`);
-    for (const folder of ["etc", "home", "root", "tmp", "var", "proc"]) expect(visible).not.toContain(folder);
+    for (const folder of ["etc", "home", "opt", "tmp", "var", "proc"]) expect(visible).not.toContain(folder);
   });
 
   it("leaves no process and no file when a machine is destroyed, even twice", async () => {

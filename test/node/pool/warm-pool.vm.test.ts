@@ -9,7 +9,7 @@ const node = await openLocalNode();
 afterAll(() => node.close());
 
 async function poolOf(count: number) {
-  const pool = new WarmPool(node.snapshots, systemClock, pino({ level: "silent" }));
+  const pool = new WarmPool(node.vms, systemClock, pino({ level: "silent" }));
   onTestFinished(() => pool.close());
   pool.setTargets([{ ...node.flavour, count }]);
   await expect.poll(() => pool.size).toBe(count);

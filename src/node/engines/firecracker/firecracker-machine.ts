@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { vsockPort } from "../../../protocol/link/epoch.ts";
 import { copySparse } from "../disks.ts";
 import { snapshotFiles, type Capture, type Machine } from "../engine.ts";
-import { copyExtents, listExtents } from "../extents.ts";
+import { assertExactHoles, copyExtents, listExtents } from "../extents.ts";
 import type { HostTools } from "../host-tools.ts";
 import type { VmmProcess } from "../vmm-process.ts";
 import type { Workspace } from "../workspaces.ts";
@@ -24,6 +24,7 @@ export interface Parts {
 export class FirecrackerMachine implements Machine {
   private readonly api: FirecrackerApi;
   private readonly links = new Set<Socket>();
+  private hasExactHoles = false;
 
   constructor(private readonly parts: Parts) {
     this.api = new FirecrackerApi(join(parts.jailRoot, apiSocket), parts.vmm.exited);
@@ -51,6 +52,8 @@ export class FirecrackerMachine implements Machine {
     const { workspace, tools, memoryBytes } = this.parts;
     const own = snapshotFiles(workspace.directory);
     const saved = snapshotFiles(into);
+    if (!this.hasExactHoles) await assertExactHoles(tools, workspace.directory);
+    this.hasExactHoles = true;
     await this.api.call("PATCH", "/vm", { state: "Paused" });
     try {
       await this.put(createRequest);

@@ -10,7 +10,7 @@ const node = await openLocalNode("firecracker");
 afterAll(() => node.close());
 
 async function restore() {
-  const vm = await node.snapshots.restore(node.flavour);
+  const vm = await node.vms.restore(node.flavour);
   onTestFinished(() => vm.destroy());
   await vm.daemon.ping({}, vm.call);
   return vm;
@@ -27,7 +27,7 @@ it(`gives each VM a uid and cgroup v${node.cgroups?.version} limits of its own, 
     for (const path of paths) expect(readFileSync(join(path, "cgroup.procs"), "utf8").split("\n")).toContain(`${pid}`);
     const [cpu, memory] =
       node.cgroups.version === 2 ? ["cpu.max", "memory.max"] : ["cpu.cfs_quota_us", "memory.limit_in_bytes"];
-    expect([cpu, memory, "pids.max"].map((file) => parseInt(read(file)))).toEqual([125_000, 640 * 2 ** 20, 33]);
+    expect([cpu, memory, "pids.max"].map((file) => parseInt(read(file)))).toEqual([125_000, 644 * 2 ** 20, 33]);
   }
 
   process.kill(vmms[0].pid, "SIGKILL");

@@ -9,7 +9,7 @@ describe("the QEMU engine", () => {
 
   it("runs under seccomp, and has the memory that clones share on a read-only mount", async () => {
     const node = await openLocalNode("qemu");
-    const vm = await node.snapshots.restore(node.flavour);
+    const vm = await node.vms.restore(node.flavour);
     onTestFinished(() => vm.destroy().then(node.close));
     const [{ pid }] = vmmsOf(process.pid);
     expect(statusOf(pid)).toMatchObject({ Seccomp: "2", NoNewPrivs: "1" });

@@ -1,0 +1,71 @@
+import { connect, type ClientHttp2Session } from "node:http2";
+import type { Guest, GuestLocator } from "../protocol/guest.ts";
+import { guestReplies, nodeServerName, nodeSessionOptions, type TlsIdentity } from "../protocol/node-api.ts";
+import { ServiceClient } from "../protocol/rpc/client.ts";
+import { SpaceError } from "../resources/errors.ts";
+import { nodeKind } from "../resources/node.ts";
+import { Mirror } from "../storage/store/mirror.ts";
+import type { ResourceStore } from "../storage/store/store.ts";
+
+/** A node that has gone sends no reset. A connection that is silent through one whole interval is given up. */
+const pingIntervalMs = 7500;
+
+interface Connection {
+  address: string;
+  session: ClientHttp2Session;
+  client: ServiceClient;
+}
+
+/** Reaches sandboxes through their nodes, over one connection to each, until `signal` aborts. */
+export async function connectNodes(options: {
+  store: ResourceStore;
+  tls: TlsIdentity;
+  signal: AbortSignal;
+}): Promise<GuestLocator> {
+  const { store, tls, signal } = options;
+  const nodes = await Mirror.open(store, nodeKind, signal);
+  const connections = new Map<string, Connection>();
+  signal.addEventListener("abort", () => connections.forEach(({ session }) => session.destroy()));
+
+  function connectionTo(name: string): Connection {
+    const address = nodes.get({ name })?.status.address;
+    if (address === undefined) throw unreachable(name, "it has published no address");
+    const known = connections.get(name);
+    if (known?.address === address && !known.session.destroyed && !known.session.closed) return known;
+    known?.session.destroy();
+    const connection = open(name, address, tls);
+    connections.set(name, connection);
+    connection.session.on("close", () => connections.get(name) === connection && connections.delete(name));
+    return connection;
+  }
+
+  return (node, sandboxUid) => connectionTo(node).client.bind<Guest>(guestReplies, { sandboxUid });
+}
+
+function open(name: string, address: string, tls: TlsIdentity): Connection {
+  const session = connect(`https://${address}`, { ...nodeSessionOptions, ...tls, servername: nodeServerName });
+  let cause = "the connection closed";
+  session.on("error", (error: Error) => (cause = error.message));
+
+  let isAwaited = true;
+  session.on("connect", () => (isAwaited = false));
+  const pinger = setInterval(() => {
+    if (session.destroyed) return;
+    if (isAwaited) session.destroy(new Error("it did not answer"));
+    else session.ping((error) => (isAwaited = error !== null));
+    isAwaited = true;
+  }, pingIntervalMs);
+  session.on("close", () => clearInterval(pinger));
+
+  const client = new ServiceClient(session, {
+    // The node has already vetted what its guest said, and limits the calls to each.
+    mayRaise: () => true,
+    mostCalls: () => Infinity,
+    whyLost: () => unreachable(name, cause),
+  });
+  return { address, session, client };
+}
+
+function unreachable(node: string, cause: string): SpaceError {
+  return new SpaceError("unavailable", `The sandbox's node, ${node}, cannot be reached: ${cause}. Try again.`);
+}

@@ -1,0 +1,40 @@
+import { isIPv6 } from "node:net";
+import { z } from "zod";
+import { startAgent } from "../../node/agent/agent.ts";
+import { serveNodeApi } from "../../node/agent/node-api.ts";
+import { connectSupervisor } from "../../node/supervisor/socket.ts";
+import { openKubernetes } from "../../storage/kubernetes/client.ts";
+import { keepNodeLease } from "../../storage/kubernetes/node-lease.ts";
+import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import type { RoleContext } from "./context.ts";
+import { readTlsDirectory } from "./tls.ts";
+
+/** The node's agent. It hears the guests, so it has no privileges, and its VMs outlive it. */
+export async function start(context: RoleContext): Promise<void> {
+  const { settings, installation, logger, metrics, clock, teardown, leaving, leave } = context;
+  const { nodeName, kubeconfig } = settings;
+  const set = context.read({
+    SPACE_POD_IP: z.union([z.ipv4(), z.ipv6()]),
+    SPACE_NODE_PORT: z.coerce.number().int().min(1).max(65535).default(7443),
+    SPACE_TLS_DIR: z.string(),
+    SPACE_SUPERVISOR_SOCKET: z.string().default("/run/space/supervisor.sock"),
+  });
+  const listen = { host: set.SPACE_POD_IP, port: set.SPACE_NODE_PORT };
+  const address = `${isIPv6(listen.host) ? `[${listen.host}]` : listen.host}:${listen.port}`;
+  const tls = await readTlsDirectory(set.SPACE_TLS_DIR);
+
+  const store = await openKubernetesStore({ kubeconfig, logger, clock });
+  teardown.add(() => store.close());
+  const kube = openKubernetes({ kubeconfig, logger, clock });
+  teardown.add(() => kube.close());
+  const { supervisor, close } = await connectSupervisor(set.SPACE_SUPERVISOR_SOCKET, leaving, leave);
+  teardown.add(close);
+
+  const baseWarmPool = settings.warmPool;
+  const agent = await startAgent({ nodeName, address, supervisor, baseWarmPool, store, logger, metrics, clock });
+  teardown.add(() => agent.stop("leave"));
+  const api = await serveNodeApi((uid) => agent.guest(uid), tls, listen);
+  teardown.add(() => api.close());
+  const lease = keepNodeLease({ kube, namespace: installation.namespace, nodeName, logger, clock });
+  teardown.add(() => lease.stop());
+}

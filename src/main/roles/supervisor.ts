@@ -1,0 +1,36 @@
+import { mkdir } from "node:fs/promises";
+import { Gauge } from "prom-client";
+import { z } from "zod";
+import { serveSupervisor } from "../../node/supervisor/socket.ts";
+import { lockFile } from "../../storage/file-lock.ts";
+import { homeFiles } from "../local/home.ts";
+import { startSupervisor } from "../start-supervisor.ts";
+import type { RoleContext } from "./context.ts";
+
+/** The one privileged process of a node. It owns the VMMs, and has no credentials for the cluster. */
+export async function start({ settings, read, logger, metrics, teardown }: RoleContext): Promise<void> {
+  const set = read({
+    SPACE_SUPERVISOR_SOCKET: z.string().default("/run/space/supervisor.sock"),
+    SPACE_ALLOW_EMULATION: z.stringbool().default(false),
+  });
+  // A pod that is still leaving may hold the home, and its VMs are not leftovers yet.
+  await mkdir(settings.home, { recursive: true, mode: 0o700 });
+  const lock = await lockFile(homeFiles(settings.home).serverLock, { wait: true });
+  teardown.add(() => lock.release());
+
+  const { supervisor, stop } = await startSupervisor(
+    { ...settings, allowEmulation: set.SPACE_ALLOW_EMULATION },
+    logger,
+  );
+  teardown.add(stop);
+  new Gauge({
+    name: "space_supervisor_machines",
+    help: "VMMs that this supervisor holds.",
+    registers: [metrics],
+    collect() {
+      this.set(supervisor.machineCount);
+    },
+  });
+  // The socket closes before the VMs go, so the agent does not take their end for a crash.
+  teardown.add(await serveSupervisor(supervisor, set.SPACE_SUPERVISOR_SOCKET));
+}

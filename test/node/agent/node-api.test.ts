@@ -1,0 +1,89 @@
+import { once } from "node:events";
+import { join } from "node:path";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { issueCertificates } from "../../../src/control-plane/installation/certificates.ts";
+import { connectNodes } from "../../../src/control-plane/node-connections.ts";
+import { serveNodeApi } from "../../../src/node/agent/node-api.ts";
+import { systemClock } from "../../../src/resources/clock.ts";
+import { SpaceError } from "../../../src/resources/errors.ts";
+import { nodeKind } from "../../../src/resources/node.ts";
+import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+
+const [ours, theirs] = [await issueCertificates(systemClock), await issueCertificates(systemClock)];
+const ca = ours.ca.cert;
+const call = () => ({ signal: new AbortController().signal });
+
+/** The real client and server over loopback, in front of a test double of one sandbox, whose uid is "known". */
+async function connect(fakeGuest, { client = ours.api, server = ours.node } = {}) {
+  const guestOf = vi.fn((uid) => {
+    if (uid !== "known") throw new SpaceError("sandbox_lost", "Gone.");
+    return fakeGuest;
+  });
+  const serve = async (port: number) => {
+    const api = await serveNodeApi(guestOf, { ...server, ca }, { host: "127.0.0.1", port });
+    onTestFinished(() => api.close());
+    return api;
+  };
+  const api = await serve(0);
+  const store = openSqliteStore(join(await scratchFolder(), "store"), systemClock);
+  const node = await store.create(nodeKind, { metadata: { name: "n" }, spec: {} });
+  await store.updateStatus(nodeKind, { ...node, status: { ...node.status, address: `127.0.0.1:${api.port}` } });
+  const lifetime = new AbortController();
+  onTestFinished(() => (lifetime.abort(), store.close()));
+  const guests = await connectNodes({ store, tls: { ...client, ca }, signal: lifetime.signal });
+  return { guests, guestOf, api, serve };
+}
+
+const listing = { listProcesses: async (_params, call) => ({ items: "body" in call ? "a body" : [] }) };
+
+it("carries calls, uploads and typed errors to a sandbox", async () => {
+  let written = "";
+  const { guests } = await connect({
+    ...listing,
+    async writeStdin({ id }, { body }) {
+      for await (const chunk of body) written += `${id}:${chunk}`;
+      return {};
+    },
+  });
+  expect(await guests("n", "known").listProcesses({}, call())).toEqual({ items: [] });
+  await guests("n", "known").writeStdin({ id: "p", close: true }, { ...call(), body: [Buffer.from("hi")] });
+  expect(written).toBe("p:hi");
+  await expect(guests("n", "other").listProcesses({}, call())).rejects.toMatchObject({ code: "sandbox_lost" });
+  expect(() => guests("unknown-node", "known")).toThrow(expect.objectContaining({ code: "unavailable" }));
+});
+
+it.each([
+  ["a caller with no certificate", { client: { cert: undefined, key: undefined } }],
+  ["a caller with a node's certificate", { client: ours.node }],
+  ["a caller from another installation", { client: theirs.api }],
+  ["a server from another installation", { server: theirs.node }],
+  ["a server with the API's certificate", { server: ours.api }],
+])("has no conversation with %s", async (_name, identities) => {
+  const { guests, guestOf } = await connect(listing, identities);
+  await expect(guests("n", "known").listProcesses({}, call())).rejects.toMatchObject({ code: "unavailable" });
+  expect(guestOf).not.toHaveBeenCalled();
+});
+
+it("passes an abort on to the sandbox", async () => {
+  const seen = [];
+  const { guests } = await connect({
+    waitProcess: (_params, { signal }) => (seen.push(signal), once(signal, "abort")),
+  });
+  const caller = new AbortController();
+  const waiting = guests("n", "known").waitProcess({ id: "p" }, caller);
+  await expect.poll(() => seen).toHaveLength(1);
+  caller.abort(new Error("The client left."));
+  await expect(waiting).rejects.toThrow("The client left.");
+  await expect.poll(() => seen[0].aborted).toBe(true);
+});
+
+it("fails open calls when the agent goes, and reaches the next one", async () => {
+  const { guests, guestOf, api, serve } = await connect({ ...listing, waitProcess: () => new Promise(() => {}) });
+  const waiting = guests("n", "known").waitProcess({ id: "p" }, call());
+  await expect.poll(() => guestOf).toHaveBeenCalled();
+  api.close();
+  await expect(waiting).rejects.toMatchObject({ code: "unavailable" });
+  await serve(api.port);
+  await expect.poll(() => guests("n", "known").listProcesses({}, call())).toEqual({ items: [] });
+});
