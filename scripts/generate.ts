@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { openApiDocument } from "../src/control-plane/api/openapi.ts";
+import { generateChartFiles } from "./generate-chart.ts";
 import { generateCrds } from "./generate-crds.ts";
 
 // Writes the files that derive from the zod schemas. With --check it writes nothing, and fails if any has drifted.
@@ -12,9 +13,12 @@ const read = (path: string) => (existsSync(inProject(path)) ? readFileSync(inPro
 
 const wanted: Record<string, string> = {
   ...generateCrds(),
+  ...generateChartFiles(),
   "docs/openapi.json": `${JSON.stringify(await openApiDocument(), null, 2)}\n`,
 };
-const present = existsSync(inProject("crds")) ? readdirSync(inProject("crds")).map((name) => `crds/${name}`) : [];
+const present = ["crds", "charts/space/files/crds"]
+  .filter((folder) => existsSync(inProject(folder)))
+  .flatMap((folder) => readdirSync(inProject(folder)).map((name) => `${folder}/${name}`));
 const drifted = [...new Set([...Object.keys(wanted), ...present])].filter((path) => read(path) !== wanted[path]);
 
 if (!values.check) {

@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { z } from "zod";
 import type { Clock } from "../../resources/clock.ts";
 import { hasCode, SpaceError } from "../../resources/errors.ts";
-import type { ApiServer } from "../../storage/store/kubernetes/api-server.ts";
+import { ifNotFound, type Kubernetes } from "../../storage/kubernetes/client.ts";
 import { generateApiKey } from "../api/api-keys.ts";
 import { createAuthority, issueCertificate, type Holder, type KeyPair } from "./certificates.ts";
 
@@ -12,7 +12,7 @@ export const SecretSuffix = z.enum(["ca", "api-tls", "node-tls", "api-key", "red
 export type SecretSuffix = z.infer<typeof SecretSuffix>;
 
 export interface SecretsOptions {
-  kube: Pick<ApiServer, "call">;
+  kube: Pick<Kubernetes, "call">;
   namespace: string;
   /** The chart's full name. */
   prefix: string;
@@ -57,18 +57,13 @@ async function ensure(suffix: SecretSuffix, options: SecretsOptions): Promise<Da
     if (hasCode(error, "already_exists")) return ensure(suffix, options);
     throw error;
   }
-  logger.info({ secret: metadata.name }, "Made a Secret");
+  logger.info({ secret: metadata.name }, "made a Secret");
   return content.stringData;
 }
 
 async function read(suffix: SecretSuffix, { kube, namespace, prefix }: SecretsOptions): Promise<Data | undefined> {
-  try {
-    const path = `/api/v1/namespaces/${namespace}/secrets/${prefix}-${suffix}`;
-    return Secret.parse(await kube.call({ method: "GET", path })).data;
-  } catch (error) {
-    if (hasCode(error, "not_found")) return undefined;
-    throw error;
-  }
+  const path = `/api/v1/namespaces/${namespace}/secrets/${prefix}-${suffix}`;
+  return Secret.optional().parse(await kube.call({ method: "GET", path }).catch(ifNotFound))?.data;
 }
 
 async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<Content> {

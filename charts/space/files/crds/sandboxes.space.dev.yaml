@@ -1,0 +1,274 @@
+# Generated from src/resources by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sandboxes.space.dev
+spec:
+  group: space.dev
+  scope: Namespaced
+  names:
+    kind: Sandbox
+    plural: sandboxes
+    singular: sandbox
+    categories:
+      - space
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Reason
+          type: string
+          jsonPath: .status.reason
+        - name: Exit
+          type: integer
+          jsonPath: .status.exitCode
+        - name: Isolation
+          type: string
+          jsonPath: .status.placement.isolation
+        - name: Node
+          type: string
+          jsonPath: .status.placement.node
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Template
+          type: string
+          jsonPath: .spec.template
+          priority: 1
+        - name: Engine
+          type: string
+          jsonPath: .status.placement.engine
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: One microVM's life.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+            spec:
+              type: object
+              properties:
+                template:
+                  default: base
+                  description: The SandboxTemplate to start from. `base` is built in.
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                resources:
+                  description: Unset fields come from the template, or else are 1 CPU, 512Mi and 2Gi.
+                  type: object
+                  properties:
+                    cpu:
+                      description: Virtual CPUs, rounded up to a whole number.
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      maximum: 9007199254740991
+                      maxLength: 24
+                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(m)?$
+                    memory:
+                      description: "Guest memory, rounded up to the next step: 256Mi, 512Mi, 768Mi, 1Gi, 1.5Gi, 2Gi..."
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      maximum: 9007199254740991
+                      maxLength: 24
+                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    disk:
+                      description: Writable disk, rounded up to a power of two, from 256Mi.
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      maximum: 9007199254740991
+                      maxLength: 24
+                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                isolation:
+                  description: The least isolation accepted. The installation sets the default.
+                  type: string
+                  enum:
+                    - Hardware
+                    - UserKernel
+                    - Emulated
+                engine:
+                  description: Pins one engine.
+                  type: string
+                  enum:
+                    - firecracker
+                    - qemu
+                    - gvisor
+                env:
+                  description: Variables for every command, over the template's.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    maxLength: 130815
+                    pattern: ^[^\x00]*$
+                  x-kubernetes-validations:
+                    - rule: self.all(key, size(key) <= 255 && key.matches("^[A-Za-z_][A-Za-z0-9_.-]*$"))
+                      message: Each name must match ^[A-Za-z_][A-Za-z0-9_.-]*$ and have at most 255 characters
+                command:
+                  description: Runs at the start. When it ends, the VM is destroyed and status gets the outcome.
+                  minItems: 1
+                  maxItems: 4096
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 131071
+                    pattern: ^[^\x00]*$
+                captureOutput:
+                  default: false
+                  description: Also keep the tail of the command's output in status.
+                  type: boolean
+                ttlSeconds:
+                  default: 3600
+                  description: Seconds from creation until the sandbox is deleted. 0 is no limit.
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+              default:
+                template: base
+                captureOutput: false
+                ttlSeconds: 3600
+              x-kubernetes-validations:
+                - rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .template
+                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .resources
+                - rule: "has(self.isolation) ? has(oldSelf.isolation) && self.isolation == oldSelf.isolation : !has(oldSelf.isolation)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .isolation
+                - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !has(oldSelf.engine)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .engine
+                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .env
+                - rule: "has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .command
+                - rule: "has(self.captureOutput) ? has(oldSelf.captureOutput) && self.captureOutput == oldSelf.captureOutput : !has(oldSelf.captureOutput)"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .captureOutput
+            status:
+              type: object
+              properties:
+                phase:
+                  default: Pending
+                  type: string
+                  enum:
+                    - Pending
+                    - Starting
+                    - Running
+                    - Succeeded
+                    - Failed
+                reason:
+                  description: Why the sandbox is in this phase, as one CamelCase word.
+                  type: string
+                message:
+                  type: string
+                conditions:
+                  default: []
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                observedGeneration:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                placement:
+                  type: object
+                  required:
+                    - node
+                    - engine
+                    - isolation
+                  properties:
+                    node:
+                      type: string
+                    engine:
+                      type: string
+                      enum:
+                        - firecracker
+                        - qemu
+                        - gvisor
+                    isolation:
+                      type: string
+                      enum:
+                        - Hardware
+                        - UserKernel
+                        - Emulated
+                size:
+                  description: What the VM is given, after defaults and rounding.
+                  type: object
+                  required:
+                    - cpu
+                    - memoryMiB
+                    - diskMiB
+                  properties:
+                    cpu:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    memoryMiB:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    diskMiB:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                exitCode:
+                  description: Of `command`. 128 plus the signal's number if a signal ended it.
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                output:
+                  description: The last 8 KiB that `command` wrote, if `captureOutput` is set.
+                  type: string
+              default:
+                phase: Pending
+                conditions: []

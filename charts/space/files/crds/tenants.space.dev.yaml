@@ -1,0 +1,171 @@
+# Generated from src/resources by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tenants.space.dev
+spec:
+  group: space.dev
+  scope: Cluster
+  names:
+    kind: Tenant
+    plural: tenants
+    singular: tenant
+    categories:
+      - space
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Sandboxes
+          type: integer
+          jsonPath: .status.usage.sandboxes
+        - name: CPU
+          type: integer
+          jsonPath: .status.usage.cpu
+        - name: Memory-MiB
+          type: integer
+          jsonPath: .status.usage.memoryMiB
+        - name: Warm
+          type: integer
+          jsonPath: .status.usage.warmVms
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: The quotas and the request rate of the namespace of the same name.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+            spec:
+              type: object
+              properties:
+                quotas:
+                  description: Each unset quota is the installation's default.
+                  type: object
+                  properties:
+                    sandboxes:
+                      description: Sandboxes that are starting or running.
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    sessions:
+                      description: Sessions. Nothing counts against this yet.
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    warmVms:
+                      description: Warm VMs on each node, over all its templates.
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    cpu:
+                      description: Virtual CPUs of its sandboxes together.
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    memory:
+                      description: Guest memory of its sandboxes together.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maximum: 9007199254740991
+                      maxLength: 24
+                      pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                    storedBytes:
+                      description: Stored snapshots. Nothing counts against this yet.
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      maximum: 9007199254740991
+                      maxLength: 24
+                      pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                requestsPerSecond:
+                  description: REST calls over all its keys. 0 is no limit. The installation sets the default.
+                  type: integer
+                  minimum: 0
+                  maximum: 1000000
+              default: {}
+            status:
+              type: object
+              properties:
+                conditions:
+                  default: []
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                observedGeneration:
+                  type: integer
+                  minimum: -9007199254740991
+                  maximum: 9007199254740991
+                usage:
+                  description: What counts against the quotas. It is refreshed every 10 seconds.
+                  type: object
+                  required:
+                    - sandboxes
+                    - warmVms
+                    - cpu
+                    - memoryMiB
+                  properties:
+                    sandboxes:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    warmVms:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    cpu:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    memoryMiB:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+              default:
+                conditions: []

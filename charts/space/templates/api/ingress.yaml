@@ -1,0 +1,32 @@
+{{- $ingress := .Values.ingress -}}
+{{- if $ingress.enabled -}}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "space.metadata" (list . "api") | nindent 2 }}
+  {{- with $ingress.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  {{- with $ingress.className }}
+  ingressClassName: {{ toJson . }}
+  {{- end }}
+  {{- with $ingress.tlsSecret }}
+  tls:
+    - secretName: {{ toJson . }}
+      hosts: {{ list $ingress.host | compact | toJson }}
+  {{- end }}
+  rules:
+    - http:
+        paths:
+          {{- /* Some controllers refuse a dot in an Exact or Prefix path. */}}
+          {{- range $path, $type := dict "/v1" "Prefix" "/openapi.json" "ImplementationSpecific" }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
+            backend:
+              service: { name: {{ include "space.name" (list $ "api") }}, port: { name: http } }
+          {{- end }}
+      {{- with $ingress.host }}
+      host: {{ toJson . }}
+      {{- end }}
+{{- end }}

@@ -1,0 +1,49 @@
+{{- define "space.controller.access" -}}
+cluster:
+  - apiGroups: [space.dev]
+    resources: [sandboxes]
+    verbs: [get, list, watch, update, delete]
+  - apiGroups: [space.dev]
+    resources: [sandboxtemplates, tenants]
+    verbs: [get, list, watch]
+  # Setting an object's owner can need the right to delete it.
+  - apiGroups: [space.dev]
+    resources: [sandboxnodes]
+    verbs: [get, list, watch, update, delete]
+  - apiGroups: [space.dev]
+    resources: [sandboxes/status, sandboxtemplates/status, sandboxnodes/status, tenants/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+namespace:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, create, delete]
+  {{- with include "space.generatedSecrets" . }}
+  # Kubernetes cannot limit a create to certain names.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames:
+      {{- range splitList "," . }}
+      - {{ include "space.name" (list $ .) }}
+      {{- end }}
+    verbs: [get]
+  {{- end }}
+{{- end -}}
+{{ include "space.access" (list . "controller" (include "space.controller.access" . | fromYaml)) }}

@@ -1,0 +1,46 @@
+{{- $controller := .Values.controller -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "space.metadata" (list . "controller") | nindent 2 }}
+spec:
+  replicas: {{ $controller.replicas | toJson }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  selector:
+    matchLabels:
+      {{- include "space.selector" (list . "controller") | nindent 6 }}
+  template:
+    metadata:
+      {{- include "space.podMetadata" (list . "controller" $controller) | nindent 6 }}
+    spec:
+      serviceAccountName: {{ include "space.name" (list . "controller") }}
+      automountServiceAccountToken: true
+      {{- include "space.pod" (list . $controller) | nindent 6 }}
+      {{- if not $controller.affinity }}
+      {{- include "space.preferOtherNodes" (list . "controller") | nindent 6 }}
+      {{- end }}
+      containers:
+        - name: controller
+          args: [role, controller]
+          {{- include "space.container" (list . $controller) | nindent 10 }}
+          {{- include "space.restricted" . | nindent 10 }}
+          {{- include "space.probes" "ops" | nindent 10 }}
+          ports:
+            - { name: ops, containerPort: 9090 }
+          env:
+            {{- include "space.roleEnv" (list . $controller) | nindent 12 }}
+            {{- include "space.env" (dict
+              "SPACE_DEFAULT_ISOLATION" (include "space.defaultIsolation" .)
+              "SPACE_DEFAULT_QUOTAS" .Values.defaultQuotas
+              "SPACE_GENERATE" (include "space.generatedSecrets" .)
+              "SPACE_NODE_LOST_SECONDS" $controller.nodeLostSeconds
+              "SPACE_OVERCOMMIT_CPU" $controller.overcommit.cpu
+              "SPACE_OVERCOMMIT_MEMORY" $controller.overcommit.memory
+              "SPACE_OVERCOMMIT_DISK" $controller.overcommit.disk
+            ) | nindent 12 }}
+            {{- range $controller.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+---
+{{ include "space.disruptionBudget" (list . "controller" $controller) }}

@@ -1,0 +1,65 @@
+{{- /* Takes (list ROOT COMPONENT): those pods, as a peer. */ -}}
+{{- define "space.peer" -}}
+{ podSelector: { matchLabels: {{ include "space.selector" . | fromYaml | toJson }} } }
+{{- end -}}
+
+{{- /* Takes (list ROOT COMPONENT). The caller goes on with the spec. */ -}}
+{{- define "space.networkPolicy" -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "space.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "space.selector" . | nindent 6 }}
+{{- end -}}
+
+{{- /* The roles' egress is left open: no portable rule can name the Kubernetes API server. */ -}}
+{{- if .Values.networkPolicy.enabled -}}
+{{- $scrapers := .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toJson -}}
+{{ include "space.networkPolicy" (list . "api") }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 8080 }]
+      {{- with .Values.networkPolicy.apiFrom }}
+      from:
+        - {{ include "space.peer" (list $ "smoke-test") }}
+        {{- range . }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- end }}
+    - ports: [{ port: 9090 }]
+      from: {{ $scrapers }}
+---
+{{ include "space.networkPolicy" (list . "controller") }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 9090 }]
+      from: {{ $scrapers }}
+---
+{{ include "space.networkPolicy" (list . "node") }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: 7443 }]
+      from: [{{ include "space.peer" (list . "api") }}]
+    - ports: [{ port: 9090 }, { port: 9091 }]
+      from: {{ $scrapers }}
+---
+{{ include "space.networkPolicy" (list . "drain-guard") }}
+  policyTypes: [Ingress, Egress]
+{{- if not .Values.redis.url }}
+---
+{{ include "space.networkPolicy" (list . "redis") }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{ port: 6379 }]
+      from: [{{ include "space.peer" (list . "api") }}]
+{{- end }}
+{{- if .Values.s3.enabled }}
+---
+# Nothing uses it yet, so nothing may reach it.
+{{ include "space.networkPolicy" (list . "s3") }}
+  policyTypes: [Ingress, Egress]
+{{- end }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- define "space.node.access" -}}
+cluster:
+  - apiGroups: [space.dev]
+    resources: [sandboxes]
+    verbs: [get, list, watch, update]
+  - apiGroups: [space.dev]
+    resources: [sandboxtemplates]
+    verbs: [list, watch]
+  - apiGroups: [space.dev]
+    resources: [sandboxnodes]
+    verbs: [get, list, watch, create]
+  - apiGroups: [space.dev]
+    resources: [sandboxes/status, sandboxnodes/status]
+    verbs: [update]
+namespace:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, patch]
+{{- end -}}
+{{ include "space.access" (list . "node" (include "space.node.access" . | fromYaml)) }}

@@ -1,0 +1,92 @@
+{{- /* A change to this pod ends every sandbox, so it must not depend on the values of any other component. */ -}}
+{{- $node := .Values.node -}}
+{{- $socket := "/run/space/supervisor.sock" -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "space.metadata" (list . "node") | nindent 2 }}
+spec:
+  updateStrategy: {{ $node.updateStrategy | toJson }}
+  selector:
+    matchLabels:
+      {{- include "space.selector" (list . "node") | nindent 6 }}
+  template:
+    metadata:
+      {{- include "space.podMetadata" (list . "node" $node) | nindent 6 }}
+    spec:
+      serviceAccountName: {{ include "space.name" (list . "node") }}
+      # An automatic token would reach the supervisor too.
+      automountServiceAccountToken: false
+      {{- include "space.pod" (list . $node) | nindent 6 }}
+      containers:
+        - name: agent
+          args: [role, node]
+          {{- include "space.container" (list . $node.agent) | nindent 10 }}
+          {{- include "space.restricted" . | nindent 10 }}
+          {{- include "space.probes" "ops" | nindent 10 }}
+          ports:
+            - { name: guests, containerPort: 7443 }
+            - { name: ops, containerPort: 9090 }
+          env:
+            {{- include "space.roleEnv" (list . $node) | nindent 12 }}
+            {{- include "space.env" (dict
+              "SPACE_SUPERVISOR_SOCKET" $socket
+              "SPACE_TLS_DIR" "/etc/space/tls"
+              "SPACE_WARM_POOL" $node.warmPool
+            ) | nindent 12 }}
+            - { name: SPACE_NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: SPACE_POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            {{- range $node.agent.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          volumeMounts:
+            - { name: run, mountPath: {{ dir $socket }} }
+            - { name: tls, mountPath: /etc/space/tls, readOnly: true }
+            - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
+        - name: supervisor
+          args: [role, supervisor]
+          {{- include "space.container" (list . $node.supervisor) | nindent 10 }}
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            runAsGroup: 0
+            seccompProfile: { type: Unconfined }
+          {{- include "space.probes" "supervisor-ops" | nindent 10 }}
+          ports:
+            - { name: supervisor-ops, containerPort: 9091 }
+          env:
+            {{- include "space.roleEnv" (list . $node) | nindent 12 }}
+            {{- include "space.env" (dict
+              "SPACE_ALLOW_EMULATION" .Values.isolation.allowEmulation
+              "SPACE_CACHE" "/var/lib/space/cache"
+              "SPACE_DRIVE_IOPS" $node.drive.iops
+              "SPACE_DRIVE_MIB_PER_SECOND" $node.drive.mibPerSecond
+              "SPACE_HOME" "/var/lib/space/home"
+              "SPACE_SUPERVISOR_SOCKET" $socket
+            ) | nindent 12 }}
+            {{- range $node.supervisor.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          volumeMounts:
+            - { name: run, mountPath: {{ dir $socket }} }
+            - { name: state, mountPath: /var/lib/space }
+            - { name: cgroups, mountPath: /sys/fs/cgroup }
+      volumes:
+        - name: run
+          emptyDir: {}
+        - name: state
+          hostPath: { path: {{ $node.hostPath | toJson }}, type: DirectoryOrCreate }
+        - name: cgroups
+          hostPath: { path: /sys/fs/cgroup, type: Directory }
+        - name: tls
+          secret: { secretName: {{ include "space.secret" (list . "node-tls") }}, defaultMode: 0440 }
+        - name: token
+          projected:
+            defaultMode: 0440
+            sources:
+              - serviceAccountToken: { path: token, expirationSeconds: 3600 }
+              - configMap:
+                  name: kube-root-ca.crt
+                  items: [{ key: ca.crt, path: ca.crt }]
+              - downwardAPI:
+                  items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }]

@@ -1,0 +1,106 @@
+import { z } from "zod";
+import { Isolation } from "../src/resources/isolation.ts";
+import { Quotas } from "../src/resources/tenant.ts";
+
+const text = z.string();
+const count = z.int().min(0);
+const port = count.max(65_535);
+const ratio = z.number().positive();
+const labels = z.record(text, text);
+const logLevel = z.enum(["debug", "info", "warn", "error", "silent"]);
+/** Passed on to Kubernetes, which checks it. */
+const kubernetesObject = z.looseObject({});
+
+const existingSecret = text.regex(/^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/);
+const resources = kubernetesObject.optional();
+const container = { resources, extraEnv: z.array(z.looseObject({ name: text })) };
+const placement = { nodeSelector: labels.optional(), tolerations: z.array(kubernetesObject) };
+const pod = {
+  ...placement,
+  podLabels: labels,
+  podAnnotations: labels,
+  priorityClassName: text,
+  affinity: kubernetesObject,
+};
+const deployment = {
+  ...pod,
+  ...container,
+  logLevel,
+  replicas: count,
+  disruptionBudget: z.strictObject({
+    enabled: z.boolean(),
+    maxUnavailable: z.union([count, text.regex(/^[0-9]+%$/)]),
+  }),
+};
+
+/** The source of the chart's values.schema.json. charts/space/values.yaml explains each value and gives its default. */
+export const ChartValues = z.strictObject({
+  image: z.strictObject({
+    registry: text,
+    repository: text,
+    tag: text,
+    digest: text.regex(/^(sha256:[0-9a-f]{64})?$/),
+    pullPolicy: z.enum(["Always", "IfNotPresent", "Never"]),
+    pullSecrets: z.array(text),
+  }),
+  // A parent chart shares its own globals with this one.
+  global: z.looseObject({
+    imageRegistry: text,
+    imagePullSecrets: z.array(z.union([text, z.strictObject({ name: text })])),
+  }),
+  fullnameOverride: text.max(45).regex(/^([a-z]([-a-z0-9]*[a-z0-9])?)?$/),
+  isolation: z.strictObject({
+    default: z.enum(["", ...Isolation.options]),
+    allowEmulation: z.boolean(),
+    useKvm: z.boolean(),
+  }),
+  defaultQuotas: Quotas,
+  crds: z.strictObject({ install: z.boolean() }),
+  apiKey: z.strictObject({ existingSecret }),
+  tls: z.strictObject({ api: z.strictObject({ existingSecret }), node: z.strictObject({ existingSecret }) }),
+  api: z.strictObject({
+    ...deployment,
+    rateLimit: count,
+    trustedProxies: z.array(text.regex(/^[0-9a-fA-F:.]+(\/[0-9]{1,3})?$/)),
+    service: z.strictObject({
+      type: z.enum(["ClusterIP", "NodePort", "LoadBalancer"]),
+      port: port.min(1),
+      nodePort: port,
+      annotations: labels,
+    }),
+  }),
+  controller: z.strictObject({
+    ...deployment,
+    overcommit: z.strictObject({ cpu: ratio, memory: ratio, disk: ratio }),
+    nodeLostSeconds: z.int().min(15),
+  }),
+  node: z.strictObject({
+    ...pod,
+    logLevel,
+    warmPool: count.max(64),
+    hostPath: text.regex(/^\/./),
+    drive: z.strictObject({ mibPerSecond: z.int().min(1), iops: z.int().min(1) }),
+    updateStrategy: z.strictObject({
+      type: z.enum(["RollingUpdate", "OnDelete"]),
+      rollingUpdate: z.strictObject({ maxUnavailable: z.union([z.int().min(1), text.regex(/^[0-9]+%$/)]) }).optional(),
+    }),
+    agent: z.strictObject(container),
+    supervisor: z.strictObject(container),
+  }),
+  redis: z.strictObject({
+    ...pod,
+    resources,
+    url: text.regex(/^(rediss?:\/\/.+)?$/),
+    existingSecret,
+    maxMemoryMiB: z.int().min(1),
+  }),
+  s3: z.strictObject({ ...placement, resources, enabled: z.boolean(), existingSecret }),
+  ingress: z.strictObject({ enabled: z.boolean(), className: text, host: text, tlsSecret: text, annotations: labels }),
+  networkPolicy: z.strictObject({
+    enabled: z.boolean(),
+    apiFrom: z.array(kubernetesObject),
+    metricsFrom: z.array(kubernetesObject),
+  }),
+  serviceMonitor: z.strictObject({ enabled: z.boolean(), interval: text.regex(/^([0-9]+(ms|s|m|h))+$/), labels }),
+  uninstall: z.strictObject({ endSandboxes: z.boolean(), timeoutSeconds: z.int().min(1) }),
+});
