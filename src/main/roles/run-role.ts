@@ -14,6 +14,8 @@ import { serveOperations } from "./ops-server.ts";
 const roles: Record<string, () => Promise<Role>> = {
   supervisor: () => import("./supervisor.ts"),
   node: () => import("./node.ts"),
+  uninstall: () => import("./uninstall.ts"),
+  "smoke-test": () => import("./smoke-test.ts"),
 };
 
 /** Runs one role of a cluster installation, until a signal or the role itself ends it. */
