@@ -151,7 +151,7 @@ s3:
   # A Secret with the keys `accessKeyId` and `secretAccessKey`. If empty, the controller makes one.
   existingSecret: ""
   resources:
-    requests: { cpu: 20m, memory: 128Mi }
+    requests: { cpu: 20m, memory: 256Mi }
   nodeSelector: {}
   tolerations: []
 

@@ -28,6 +28,7 @@ spec:
             - -volume.preStopSeconds=0
             - -s3
             - -s3.ip.bind=0.0.0.0
+            - -s3.port.iceberg=0
           {{- include "space.container" (list . $s3) | nindent 10 }}
           {{- include "space.restricted" . | nindent 10 }}
           startupProbe: { tcpSocket: { port: s3 }, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 150 }
