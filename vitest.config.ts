@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { HelmLast } from "./test/cluster/support/sequencer.ts";
 
 // Tests emulate by default, so that they behave alike on every machine. SPACE_KVM=auto lets them use KVM.
 process.env.SPACE_KVM ??= "off";
@@ -8,19 +9,31 @@ const withVms = { ...timeouts, globalSetup: "test/support/global-setup.ts", file
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: HelmLast },
     projects: [
       {
         test: {
           ...timeouts,
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["**/*.{vm,kube,install,firecracker}.test.ts"],
+          exclude: ["**/*.{vm,kube,install,firecracker,cluster}.test.ts"],
         },
       },
       { test: { ...withVms, name: "vm", include: ["test/**/*.vm.test.ts"] } },
       { test: { ...withVms, name: "kube", include: ["test/**/*.kube.test.ts"] } },
       { test: { ...withVms, name: "firecracker", include: ["test/**/*.firecracker.test.ts"], testTimeout: 400_000 } },
       { test: { ...withVms, name: "install", include: ["test/**/*.install.test.ts"] } },
+      {
+        test: {
+          ...withVms,
+          name: "cluster",
+          include: ["test/**/*.cluster.test.ts"],
+          globalSetup: "test/cluster/support/global-setup.ts",
+          testTimeout: 300_000,
+          // Most polls run kubectl.
+          expect: { poll: { timeout: 120_000, interval: 500 } },
+        },
+      },
     ],
   },
 });

@@ -1,0 +1,34 @@
+import { stderrProgress } from "../../../src/clients/cli/progress.ts";
+import { helm, isClusterUp, loadImage, startCluster, stopCluster } from "./cluster.ts";
+import { buildImage, imageName } from "./image.ts";
+import { describeRelease, installRelease, release } from "./release.ts";
+import { waitForWarmNodes } from "./sandboxes.ts";
+import { installTools } from "./tools.ts";
+
+/**
+ * Installs this checkout on a new cluster, and removes the cluster afterwards. One from `npm run cluster -- up` is used
+ * and left instead. With SPACE_TEST_AS_IS=1, so are its image and its release.
+ */
+export default async function setup(): Promise<() => Promise<void>> {
+  const progress = stderrProgress();
+  const step = <Result>(title: string, work: () => Promise<Result>) => progress.step(title, work);
+  const isKept = isClusterUp();
+  const teardown = async () => (isKept ? undefined : stopCluster());
+  try {
+    await installTools();
+    if (!isKept || !process.env.SPACE_TEST_AS_IS) {
+      await step("Building the image", buildImage);
+      if (!isKept) await step("Starting the cluster", () => startCluster());
+      await step("Copying the image to the nodes", () => loadImage(imageName));
+      // Pods would keep the image that they started with.
+      await helm(["uninstall", release.name, `--namespace=${release.namespace}`, "--ignore-not-found", "--wait"]);
+    }
+    await step("Installing the chart", () => installRelease());
+    await step("Booting the base template on each node", waitForWarmNodes);
+  } catch (error) {
+    if (isClusterUp()) console.error(await describeRelease());
+    await teardown();
+    throw error;
+  }
+  return teardown;
+}

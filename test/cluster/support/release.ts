@@ -1,0 +1,88 @@
+// SPACE as the tests install it, and what they ask of the installation.
+import { z } from "zod";
+import { SpaceClient } from "../../../src/clients/sdk/client.ts";
+import { helm, kubectl, reach } from "./cluster.ts";
+import type { Forward } from "./forward.ts";
+import { image } from "./image.ts";
+
+export const release = { name: "space", namespace: "space", chart: "charts/space" };
+
+export const values = {
+  image: { ...image, pullPolicy: "Never" },
+  isolation: { allowEmulation: true, useKvm: false },
+  node: { warmPool: 1 },
+};
+
+/** `helm install --wait`, or an upgrade if it is there. `flags` win over `values`. */
+export async function installRelease(...flags: string[]): Promise<void> {
+  const { name, namespace, chart } = release;
+  const options = [`--namespace=${namespace}`, "--create-namespace", "--wait", "--timeout=5m", "--values=-"];
+  await helm(["upgrade", "--install", name, chart, ...options, ...flags], JSON.stringify(values));
+}
+
+/** kubectl in the release's namespace. */
+export const inRelease = (...args: string[]) => kubectl([`--namespace=${release.namespace}`, ...args]);
+
+const Pod = z
+  .object({
+    metadata: z.object({ name: z.string(), deletionTimestamp: z.string().optional() }),
+    spec: z.object({ nodeName: z.string().default("") }),
+    status: z.object({
+      podIP: z.string().default(""),
+      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+      containerStatuses: z
+        .array(z.object({ name: z.string(), containerID: z.string().default(""), restartCount: z.int() }))
+        .default([]),
+    }),
+  })
+  .transform(({ metadata, spec, status }) => ({
+    name: metadata.name,
+    node: spec.nodeName,
+    address: status.podIP,
+    ready:
+      !metadata.deletionTimestamp && status.conditions.some((each) => each.type === "Ready" && each.status === "True"),
+    containers: Object.fromEntries(
+      status.containerStatuses.map((each) => [each.name, { id: each.containerID, restarts: each.restartCount }]),
+    ),
+  }));
+export type Pod = z.infer<typeof Pod>;
+
+/** The pods of a component that are ready, in the order of their nodes. */
+export async function readyPods(component: "api" | "controller" | "node" | "redis" | "s3" | "drain-guard") {
+  const list = await inRelease("get", "pods", `--selector=app.kubernetes.io/component=${component}`, "--output=json");
+  const { items } = z.object({ items: z.array(Pod) }).parse(JSON.parse(list));
+  return items.filter((pod) => pod.ready).sort((a, b) => a.node.localeCompare(b.node));
+}
+
+/** One of the release's Secrets, by what follows the release's name. */
+export async function readSecret(suffix: string): Promise<Record<string, string>> {
+  const data = await inRelease("get", "secret", `${release.name}-${suffix}`, "--output=jsonpath={.data}");
+  const decoded = z.string().transform((value) => Buffer.from(value, "base64").toString());
+  return z.record(z.string(), decoded).parse(JSON.parse(data));
+}
+
+export interface Api extends Forward {
+  /** With the first operator key. */
+  client: SpaceClient;
+  apiKey: string;
+}
+
+/** The REST API on loopback: through its Service, or at one replica. */
+export async function connectApi(replica?: Pod): Promise<Api> {
+  const { apiKey } = await readSecret("api-key");
+  const forward = replica
+    ? await reach(replica.address, 8080)
+    : await reach(await inRelease("get", "service", `${release.name}-api`, "-o=jsonpath={.spec.clusterIP}"), 80);
+  return { ...forward, apiKey, client: new SpaceClient({ url: forward.url, apiKey }) };
+}
+
+/** What to look at first when the installation is not well. */
+export async function describeRelease(): Promise<string> {
+  const logs = ["logs", `--selector=app.kubernetes.io/instance=${release.name}`, "--max-log-requests=20"];
+  const reports = [
+    ["get", "pods,sandboxnodes.space.dev", "--output=wide"],
+    ["events", "--types=Warning"],
+    [...logs, "--all-containers", "--prefix", "--ignore-errors", "--tail=15"],
+  ];
+  return (await Promise.all(reports.map((args) => inRelease(...args).catch(String)))).join("\n");
+}
