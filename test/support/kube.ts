@@ -49,6 +49,7 @@ export async function startCluster({ collectGarbage = false } = {}) {
       "cert-dir": folder,
       "token-auth-file": "tokens.csv",
       "authorization-mode": "RBAC",
+      "allow-privileged": true,
       "service-cluster-ip-range": "10.0.0.0/24",
       "service-account-issuer": url,
       "service-account-key-file": "accounts.key",
