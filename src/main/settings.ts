@@ -3,8 +3,18 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { SpaceError } from "../resources/errors.ts";
 import { Isolation } from "../resources/isolation.ts";
+import { Quotas } from "../resources/tenant.ts";
 
 const count = z.coerce.number().int().min(0);
+
+const json = z.string().transform((text, context): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    context.addIssue("Give valid JSON");
+    return z.NEVER;
+  }
+});
 
 const Variables = z.object({
   SPACE_URL: z.url({ protocol: /^https?$/ }).optional(),
@@ -15,6 +25,8 @@ const Variables = z.object({
   SPACE_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
   SPACE_STORE: z.enum(["sqlite", "kubernetes"]).default("sqlite"),
   SPACE_DEFAULT_ISOLATION: Isolation.default("Emulated"),
+  SPACE_DEFAULT_QUOTAS: json.pipe(Quotas).default({}),
+  SPACE_RATE_LIMIT: count.default(0),
   SPACE_NODE_NAME: z.hostname().lowercase().default("local"),
   SPACE_WARM_POOL: count.max(64).default(2),
   SPACE_KVM: z.enum(["auto", "off"]).default("auto"),
@@ -45,6 +57,7 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     logLevel: set.SPACE_LOG_LEVEL,
     store: set.SPACE_STORE,
     defaultIsolation: set.SPACE_DEFAULT_ISOLATION,
+    tenantDefaults: { quotas: set.SPACE_DEFAULT_QUOTAS, requestsPerSecond: set.SPACE_RATE_LIMIT },
     nodeName: set.SPACE_NODE_NAME,
     /** Warm VMs of the built-in `base` template. */
     warmPool: set.SPACE_WARM_POOL,

@@ -14,6 +14,8 @@ import { serveOperations } from "./ops-server.ts";
 const roles: Record<string, () => Promise<Role>> = {
   supervisor: () => import("./supervisor.ts"),
   node: () => import("./node.ts"),
+  controller: () => import("./controller.ts"),
+  api: () => import("./api.ts"),
   uninstall: () => import("./uninstall.ts"),
   "smoke-test": () => import("./smoke-test.ts"),
 };

@@ -5,7 +5,8 @@ import { isGuestMethod, nodeSessionOptions, type TlsIdentity } from "../../proto
 import { serveCalls, type Dispatch } from "../../protocol/rpc/server.ts";
 import { SpaceError } from "../../resources/errors.ts";
 
-const keepAliveMs = 15_000;
+/** A replica that has vanished would otherwise hold its commands and streams open for good. */
+const keepAlive = { keepAlive: true, keepAliveInitialDelay: 15_000 };
 
 /** Serves the node's sandboxes to the API. Anyone without the API's certificate is refused during the handshake. */
 export async function serveNodeApi(
@@ -20,10 +21,14 @@ export async function serveNodeApi(
   };
 
   const sessions = new Set<ServerHttp2Session>();
-  const server = createSecureServer({ ...nodeSessionOptions, ...tls, requestCert: true, rejectUnauthorized: true });
+  const server = createSecureServer({
+    ...nodeSessionOptions,
+    ...keepAlive,
+    ...tls,
+    requestCert: true,
+    rejectUnauthorized: true,
+  });
   server.on("session", (session) => {
-    // A replica that has vanished would otherwise hold its commands and streams open for good.
-    session.socket.setKeepAlive(true, keepAliveMs);
     sessions.add(session.on("close", () => sessions.delete(session)));
     serveCalls(session, dispatch);
   });

@@ -60,6 +60,12 @@ export class SandboxRun {
     await this.ending.catch(() => this.vm?.destroy());
   }
 
+  /** Gives the VM up without ending it. Whatever fails because of this is not the sandbox's outcome. */
+  leave(): void {
+    this.ending ??= Promise.resolve();
+    this.vm?.detach();
+  }
+
   private async start(start: Promise<Start> | Vm): Promise<void> {
     if (start instanceof Vm) this.hold(start);
     else await this.claim(await start);

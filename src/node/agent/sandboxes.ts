@@ -70,8 +70,11 @@ export class NodeSandboxes {
   /** If the VMs are destroyed, it tries once to record that. The next agent records whatever this misses. */
   async stop(vms: "destroy" | "leave"): Promise<void> {
     await this.queue.stop();
-    if (vms === "leave") return;
     const runs = [...this.byUid.values()];
+    if (vms === "leave") {
+      for (const run of runs) run.leave();
+      return;
+    }
     await Promise.all(runs.map((run) => run.end(nodeRestarted)));
     await Promise.allSettled(runs.map(({ sandbox }) => this.reconcile(sandbox.metadata)));
   }

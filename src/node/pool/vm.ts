@@ -98,6 +98,11 @@ export class Vm {
     await this.machine.destroy();
   }
 
+  /** Hangs up, and leaves the machine running for another agent. */
+  detach(): void {
+    this.close(new SpaceError("unavailable", "The node's agent is restarting. Try again."));
+  }
+
   private loseOn(signal: AbortSignal, reason: Loss["reason"]): void {
     const lose = () => this.lose(reason, toError(signal.reason).message);
     if (signal.aborted) lose();
@@ -115,7 +120,10 @@ export class Vm {
   }
 
   private end(message: string): void {
-    const error = new SpaceError("sandbox_lost", message);
+    this.close(new SpaceError("sandbox_lost", message));
+  }
+
+  private close(error: SpaceError): void {
     this.cancelProbe?.();
     this.lifetime.abort(error);
     this.client.close(error);
