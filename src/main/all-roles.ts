@@ -6,6 +6,7 @@ import { buildApi } from "../control-plane/api/server.ts";
 import { startController } from "../control-plane/controller/controller.ts";
 import type { Clock } from "../resources/clock.ts";
 import { SpaceError, toError } from "../resources/errors.ts";
+import { openEmbeddedCoordination } from "../storage/coordination/embedded.ts";
 import type { ResourceStore } from "../storage/store/store.ts";
 import { startNodeRole } from "./node-role.ts";
 import type { Settings } from "./settings.ts";
@@ -23,18 +24,26 @@ export interface Wiring {
 /** Runs the node, the controller and the API in this process. The API comes last, so what answers is ready. */
 export async function startAllRoles(settings: Settings, listen: ListenAddress, wiring: Wiring): Promise<Server> {
   const { store, logger, clock, teardown, leaving } = wiring;
-  const { defaultIsolation } = settings;
+  const { defaultIsolation, tenantDefaults } = settings;
   const metrics = new Registry();
   const forRole = (role: string) => ({ store, metrics, clock, logger: logger.child({ role }) });
 
   const node = await startNodeRole(settings, forRole("node"));
   teardown.add(() => node.stop());
 
-  const controller = await startController({ ...forRole("controller"), defaultIsolation });
+  const defaultQuotas = tenantDefaults.quotas;
+  const controller = await startController({ ...forRole("controller"), defaultIsolation, defaultQuotas });
   teardown.add(() => controller.stop());
 
   const isReady = () => !leaving.aborted;
-  const api = await buildApi({ ...forRole("api"), guests: node.guests, defaultIsolation, isReady });
+  const api = await buildApi({
+    ...forRole("api"),
+    guests: node.guests,
+    coordination: openEmbeddedCoordination(clock),
+    defaultIsolation,
+    tenantDefaults,
+    isReady,
+  });
   teardown.add(() => api.close());
   await api.listen(listen).catch((cause: unknown) => {
     const message = `Cannot listen on ${listen.host}:${listen.port} (${toError(cause).message}). Give another --listen.`;

@@ -5,6 +5,21 @@ import { Name, type Kind, type Resource } from "./kind.ts";
 export const Scope = z.enum(["read", "write", "admin", "operator"]);
 export type Scope = z.infer<typeof Scope>;
 
+export function covers(held: Scope, needed: Scope): boolean {
+  return Scope.options.indexOf(held) >= Scope.options.indexOf(needed);
+}
+
+export const longestKeyName = 127;
+
+/** The API names a key `TENANT.NAME`. One made in another way may have a plain name. */
+export const KeyName = z
+  .string()
+  .max(longestKeyName)
+  .regex(
+    /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)?$/,
+    "Use NAME or TENANT.NAME, in lower-case letters, digits and inner hyphens",
+  );
+
 export const ApiKeySpec = z.strictObject({
   tenant: Name.describe("The namespace that the key acts in."),
   scope: Scope,
@@ -12,6 +27,10 @@ export const ApiKeySpec = z.strictObject({
     .string()
     .regex(/^[0-9a-f]{64}$/)
     .describe("The key's hash, in hex. The key itself is never stored."),
+  expiresAt: z.iso
+    .datetime({ offset: true, error: "Use an RFC 3339 time, such as 2030-01-01T00:00:00Z" })
+    .optional()
+    .describe("When the key stops working. By default, never."),
 });
 export type ApiKeySpec = z.infer<typeof ApiKeySpec>;
 
@@ -32,6 +51,12 @@ export const apiKeyKind: Kind<ApiKeySpec, ApiKeyStatus> = {
   columns: [
     { name: "Tenant", type: "string", jsonPath: ".spec.tenant" },
     { name: "Scope", type: "string", jsonPath: ".spec.scope" },
+    { name: "Expires", type: "string", jsonPath: ".spec.expiresAt" },
     { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
   ],
 };
+
+/** Infinity for a key that never expires. */
+export function keyExpiresAtMs({ spec }: ApiKey): number {
+  return spec.expiresAt === undefined ? Infinity : Date.parse(spec.expiresAt);
+}

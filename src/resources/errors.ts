@@ -30,6 +30,8 @@ export const errorStatus = {
   invalid_range: 416,
   idempotency_key_reused: 422,
   no_capacity: 429,
+  quota_exceeded: 429,
+  rate_limited: 429,
   guest_exhausted: 429,
   cancelled: 499,
   internal: 500,

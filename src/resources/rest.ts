@@ -8,12 +8,12 @@ import { TemplateSpec, TemplateStatus } from "./template.ts";
 // The REST API's view of resources. A body is a spec with a name and labels, and a reply adds the status beside them.
 // Replies are not strict, so that an older client can read a newer server.
 
-const identity = {
+export const identity = {
   name: Name.optional().describe("Made up if absent."),
   labels: Labels.optional(),
 };
 
-const metadata = {
+export const metadata = {
   name: z.string(),
   uid: z.string(),
   labels: z.record(z.string(), z.string()),

@@ -1,11 +1,15 @@
 import { createHash, randomBytes } from "node:crypto";
-import { apiKeyKind, type ApiKey, type ApiKeySpec, type Scope } from "../../resources/api-key.ts";
+import { apiKeyKind, KeyName, type ApiKeySpec } from "../../resources/api-key.ts";
 import { hasCode } from "../../resources/errors.ts";
-import type { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 
-export function generateApiKey(): string {
-  return `space_${randomBytes(32).toString("base64url")}`;
+/** A secret that holds its key's `name` can be looked up by a replica that has not mirrored that key yet. */
+export function generateApiKey(name?: string): string {
+  return `space_${name === undefined ? "" : `${name}_`}${randomBytes(32).toString("base64url")}`;
+}
+
+export function nameInApiKey(key: string): string | undefined {
+  return KeyName.safeParse(/^space_([^_]+)_[\w-]{43}$/.exec(key)?.[1]).data;
 }
 
 export function hashApiKey(key: string): string {
@@ -27,28 +31,5 @@ export async function installOperatorKey(store: ResourceStore, key: string): Pro
       // Replicas that start together all install the key.
       if (attempt === 3 || !hasCode(error, "already_exists", "conflict", "not_found")) throw error;
     }
-  }
-}
-
-export interface Grant {
-  tenant: string;
-  scope: Scope;
-}
-
-/** Finds what a key may do without asking the store, so a flood of wrong keys costs it nothing. */
-export class Keyring {
-  private byHash: Map<string, Grant> | undefined;
-
-  constructor(private readonly keys: Mirror<ApiKey>) {
-    keys.subscribe(() => (this.byHash = undefined));
-  }
-
-  grantOf(key: string): Grant | undefined {
-    this.byHash ??= new Map(
-      [...this.keys.values()]
-        .filter(({ metadata }) => !metadata.deletionTimestamp)
-        .map(({ spec }) => [spec.sha256, spec]),
-    );
-    return this.byHash.get(hashApiKey(key));
   }
 }

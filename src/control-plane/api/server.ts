@@ -2,6 +2,8 @@ import websocket from "@fastify/websocket";
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
+import { longestKeyName } from "../../resources/api-key.ts";
+import { audit, auditRequests } from "./http/audit.ts";
 import { requireKeys } from "./http/auth.ts";
 import { acceptJson, resourceBodyLimitBytes } from "./http/bodies.ts";
 import { trackRequests } from "./http/lifetime.ts";
@@ -13,13 +15,17 @@ import { openServices, type ServiceOptions } from "./services/services.ts";
 
 export interface ApiOptions extends ServiceOptions {
   logger: Logger;
+  /** By default, `logger`. */
+  auditLog?: Logger;
+  /** The addresses and CIDRs whose `X-Forwarded-For` is believed. */
+  trustedProxies?: string[] | undefined;
   metrics: Registry;
   isReady: () => boolean;
 }
 
 /** The REST API, not yet listening. `close()` stops its watches and ends its open streams. */
 export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
-  const { clock, metrics, isReady } = options;
+  const { clock, metrics, isReady, auditLog = options.logger, trustedProxies } = options;
   const loggerInstance: FastifyBaseLogger = options.logger;
   const app = fastify({
     loggerInstance,
@@ -32,8 +38,13 @@ export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
     forceCloseConnections: true,
     return503OnClosing: false,
     exposeHeadRoutes: false,
-    routerOptions: { querystringParser: parseQuery },
-    frameworkErrors: sendProblem,
+    routerOptions: { querystringParser: parseQuery, maxParamLength: longestKeyName },
+    trustProxy: trustedProxies ?? false,
+    // These come before any hook.
+    frameworkErrors(error, request, reply) {
+      audit(request, reply, auditLog);
+      sendProblem(error, request, reply);
+    },
   });
 
   const watches = new AbortController();
@@ -44,6 +55,7 @@ export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
   try {
     app.decorate("context", { ...(await openServices(options, watches.signal)), clock, metrics, isReady });
     // Hooks run in this order. Terminals must be told of a shutdown before the WebSocket plugin closes them.
+    auditRequests(app, auditLog);
     trackRequests(app, clock);
     observeRequests(app, metrics);
     await app.register(websocket, { options: { maxPayload: resourceBodyLimitBytes } });

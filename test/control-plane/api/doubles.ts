@@ -1,4 +1,5 @@
-import { guestReplies, type Guest } from "../../../src/protocol/guest.ts";
+import type { Guest } from "../../../src/protocol/guest.ts";
+import { guestReplies } from "../../../src/protocol/node-api.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../../src/resources/sandbox.ts";

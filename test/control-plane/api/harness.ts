@@ -10,6 +10,7 @@ import { startController } from "../../../src/control-plane/controller/controlle
 import { apiKeyKind, type Scope } from "../../../src/resources/api-key.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
+import { openEmbeddedCoordination } from "../../../src/storage/coordination/embedded.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { FakeNode, stubGuest } from "./doubles.ts";
@@ -43,7 +44,14 @@ export async function startApi() {
   const passWait = () => clock.advance(clock.pendingMs[0] ?? 0);
   const guest = stubGuest();
   const readiness = { ready: true };
-  const app = await buildApi({ ...common, clock, guests: () => guest, isReady: () => readiness.ready });
+  const app = await buildApi({
+    ...common,
+    clock,
+    coordination: openEmbeddedCoordination(clock),
+    tenantDefaults: { quotas: {}, requestsPerSecond: 0 },
+    guests: () => guest,
+    isReady: () => readiness.ready,
+  });
   const url = await app.listen({ host: "127.0.0.1", port: 0 });
   onTestFinished(async () => {
     const closed = app.close();

@@ -25,6 +25,9 @@ spec:
         - name: Scope
           type: string
           jsonPath: .spec.scope
+        - name: Expires
+          type: string
+          jsonPath: .spec.expiresAt
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -64,6 +67,10 @@ spec:
                   type: string
                   pattern: ^[0-9a-f]{64}$
                   description: The key's hash, in hex. The key itself is never stored.
+                expiresAt:
+                  description: When the key stops working. By default, never.
+                  type: string
+                  format: date-time
               x-kubernetes-validations:
                 - rule: "has(self.tenant) ? has(oldSelf.tenant) && self.tenant == oldSelf.tenant : !has(oldSelf.tenant)"
                   message: It cannot change. Create a new SandboxApiKey instead

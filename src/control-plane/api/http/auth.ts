@@ -1,37 +1,60 @@
-import type { FastifyContextConfig, FastifyInstance } from "fastify";
-import { Scope } from "../../../resources/api-key.ts";
+import type { FastifyContextConfig, FastifyInstance, FastifyRequest } from "fastify";
+import { covers, keyExpiresAtMs, type ApiKey, type Scope } from "../../../resources/api-key.ts";
 import { SpaceError } from "../../../resources/errors.ts";
-import type { Keyring } from "../api-keys.ts";
+import type { Lapse } from "../key-lapses.ts";
+import type { Caller } from "../services/keys.ts";
 
 export function scopeNeeded(method: string, config: FastifyContextConfig | undefined): Scope | "public" {
   return config?.scope ?? (method === "GET" ? "read" : "write");
 }
 
-/** Checks the key before a byte of the body is read. A route is closed unless it says that it is public. */
+/**
+ * Checks the key and its tenant's rate before a byte of the body is read, and ends the request if the key lapses. A
+ * route is closed unless it says that it is public.
+ */
 export function requireKeys(app: FastifyInstance): void {
   app.decorateRequest("tenant", "");
-  app.addHook("onRequest", (request, _, done) => {
+  app.decorateRequest("key");
+  app.addHook("onRequest", async (request) => {
     const needed = scopeNeeded(request.method, request.routeOptions.config);
-    if (needed !== "public" && !request.is404) {
-      request.tenant = authorize(app.context.keyring, request.headers.authorization, needed);
+    if (needed === "public" || request.is404) return;
+    const { tenants, keyLapses, clock } = app.context;
+    const key = await identify(request);
+    // Set before any refusal, so that the audit log says who was refused.
+    request.key = key;
+    request.tenant = key.spec.tenant;
+    if (keyExpiresAtMs(key) <= clock.now()) throw lapsed("expired");
+    await tenants.countRequest(key.spec.tenant);
+    if (!covers(key.spec.scope, needed)) {
+      throw refusal(
+        "forbidden",
+        `This key's scope is ${key.spec.scope}.`,
+        `Use a key whose scope is at least ${needed}.`,
+      );
     }
-    done();
+    keyLapses.watch(key, request.ended, (lapse) => request.end(lapsed(lapse)));
   });
 }
 
-function authorize(keyring: Keyring, header: string | undefined, needed: Scope): string {
-  const key = /^Bearer +(\S.*)$/i.exec(header ?? "")?.[1];
-  if (key === undefined) {
+/** Who is calling a route that is not public. */
+export function callerOf({ key }: Pick<FastifyRequest, "key">): Caller {
+  if (!key) throw new Error("A public route has no caller.");
+  return key.spec;
+}
+
+async function identify({ headers, server }: FastifyRequest): Promise<ApiKey> {
+  const secret = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? "")?.[1];
+  if (secret === undefined) {
     throw refusal("unauthenticated", "The request has no API key.", "Send the header `Authorization: Bearer KEY`.");
   }
-  const grant = keyring.grantOf(key);
-  if (!grant) {
-    throw refusal("unauthenticated", "This server does not know that API key.", "Check the key, or SPACE_API_KEY.");
-  }
-  if (Scope.options.indexOf(grant.scope) < Scope.options.indexOf(needed)) {
-    throw refusal("forbidden", `This key's scope is ${grant.scope}.`, `Use a key whose scope is at least ${needed}.`);
-  }
-  return grant.tenant;
+  const key = await server.context.keyring.find(secret);
+  if (key) return key;
+  throw refusal("unauthenticated", "This server does not know that API key.", "Check the key, or SPACE_API_KEY.");
+}
+
+function lapsed(lapse: Lapse): SpaceError {
+  const fault = lapse === "expired" ? "This API key has expired." : "This API key has been revoked.";
+  return refusal("unauthenticated", fault, "Ask an admin for a new key.");
 }
 
 function refusal(code: "unauthenticated" | "forbidden", fault: string, remedy: string): SpaceError {

@@ -1,7 +1,9 @@
 import type { Registry } from "prom-client";
-import type { Scope } from "../../../resources/api-key.ts";
+import type { ApiKey, Scope } from "../../../resources/api-key.ts";
 import type { Clock } from "../../../resources/clock.ts";
+import type { SpaceError } from "../../../resources/errors.ts";
 import type { Services } from "../services/services.ts";
+import type { Drain } from "./lifetime.ts";
 
 /** What handlers work with. They read it only when they run, so routes can be described without one. */
 export interface Context extends Services {
@@ -13,18 +15,26 @@ export interface Context extends Services {
 declare module "fastify" {
   interface FastifyInstance {
     context: Context;
+    /** Sends clients to other replicas, and settles when requests have finished or time is up. `close` comes next. */
+    drain: (drain: Drain) => Promise<void>;
   }
 
   interface FastifyRequest {
     /** The namespace of the caller's key. Empty on public routes. */
     tenant: string;
-    /** Aborts, with a `SpaceError`, when the client goes away, the reply ends or the server closes. */
+    /** The key that the request came with, once it is known. */
+    key: ApiKey | undefined;
+    /** Aborts, with a `SpaceError`, when the client goes away, the reply ends, or `end` is called. */
     ended: AbortSignal;
+    /** Stops the request's work, and tells its client why. */
+    end: (reason: SpaceError) => void;
   }
 
   interface FastifyContextConfig {
     /** The least scope that may call the route. By default `read` for GET, and `write` for the rest. */
     scope?: Scope | "public";
     webSocket?: boolean;
+    /** It may never finish, and can be taken up on another replica, so a drain does not wait for it. */
+    endless?: boolean;
   }
 }

@@ -1,4 +1,4 @@
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyReply } from "fastify";
 import type { Clock } from "../../../resources/clock.ts";
 import { SpaceError } from "../../../resources/errors.ts";
 
@@ -9,36 +9,74 @@ const farewellMs = 1000;
 const hungUp = new SpaceError("cancelled", "The client closed the connection.");
 const shuttingDown = new SpaceError("unavailable", "The server is shutting down. Try again.");
 
-/** Gives each request its `ended` signal. Fastify's own fires as soon as the body has been read. */
+export interface Drain {
+  /** How long to serve on as before, while load balancers learn that this replica is leaving. */
+  delayMs: number;
+  /** How long open requests then get to finish. */
+  limitMs: number;
+}
+
+/** Gives each request its `ended` signal, since Fastify's own fires as soon as the body has been read. */
 export function trackRequests(app: FastifyInstance, clock: Clock): void {
-  const open = new Set<AbortController>();
-  let closing = false;
-  let onIdle: (() => void) | undefined;
+  const open = new Set<FastifyReply>();
+  const idleWaiters = new Set<() => void>();
+  let stage: "serving" | "leaving" | "draining" | "closing" = "serving";
+
+  const isUnwelcome = ({ request }: FastifyReply) =>
+    stage === "closing" || (stage === "draining" && request.routeOptions.config.endless === true);
+
+  function enter(next: typeof stage): void {
+    stage = next;
+    for (const reply of open) {
+      dismissConnection(reply);
+      if (isUnwelcome(reply)) reply.request.end(shuttingDown);
+    }
+  }
+
+  function untilIdle(limitMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      if (open.size === 0) return resolve();
+      const finish = () => {
+        cancel();
+        idleWaiters.delete(finish);
+        resolve();
+      };
+      const cancel = clock.after(limitMs, finish);
+      idleWaiters.add(finish);
+    });
+  }
 
   app.decorateRequest("ended");
+  app.decorateRequest("end");
   app.addHook("onRequest", (request, reply, done) => {
     const controller = new AbortController();
     request.ended = controller.signal;
-    if (closing) throw shuttingDown;
-    open.add(controller);
+    request.end = (reason) => controller.abort(reason);
+    if (stage !== "serving") dismissConnection(reply);
+    if (isUnwelcome(reply)) throw shuttingDown;
+    open.add(reply);
     reply.raw.once("close", () => {
       controller.abort(hungUp);
-      open.delete(controller);
-      if (open.size === 0) onIdle?.();
+      open.delete(reply);
+      if (open.size === 0) for (const finish of idleWaiters) finish();
     });
     done();
   });
 
-  app.addHook("preClose", async () => {
-    closing = true;
-    if (open.size === 0) return;
-    await new Promise<void>((resolve) => {
-      const cancel = clock.after(farewellMs, resolve);
-      onIdle = () => {
-        cancel();
-        resolve();
-      };
-      for (const controller of open) controller.abort(shuttingDown);
-    });
+  app.decorate("drain", async ({ delayMs, limitMs }: Drain) => {
+    enter("leaving");
+    await new Promise<void>((resolve) => clock.after(delayMs, resolve));
+    enter("draining");
+    await untilIdle(limitMs);
   });
+
+  app.addHook("preClose", async () => {
+    enter("closing");
+    await untilIdle(farewellMs);
+  });
+}
+
+/** A client that kept its connection would keep coming back to this replica, and be cut off in the end. */
+function dismissConnection({ raw }: FastifyReply): void {
+  if (!raw.headersSent) raw.setHeader("connection", "close");
 }

@@ -35,7 +35,7 @@ export function observeRequests(app: FastifyInstance, registry: Registry): void 
   });
 }
 
-function statusOf(request: FastifyRequest, reply: FastifyReply): number {
+export function statusOf(request: FastifyRequest, reply: FastifyReply): number {
   if (reply.raw.headersSent) return reply.statusCode;
   return request.ws && reply.sent ? 101 : errorStatus.cancelled;
 }

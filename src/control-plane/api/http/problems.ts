@@ -2,6 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { errnoOf, errorStatus, SpaceError } from "../../../resources/errors.ts";
 import type { Problem } from "../../../resources/rest.ts";
+import { RateLimited } from "../services/rate-limit.ts";
 import { fieldError } from "../services/validation.ts";
 import { wrongMediaType } from "./bodies.ts";
 
@@ -24,10 +25,16 @@ export function answerWithProblems(app: FastifyInstance): void {
 export function sendProblem(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const problem = problemFor(error, request);
   if (problem.status === 401) reply.header("www-authenticate", "Bearer");
-  if (problem.status === 429 || problem.status === 503) reply.header("retry-after", "2");
+  if (problem.status === 429 || problem.status === 503) {
+    reply.header("retry-after", error instanceof RateLimited ? error.retryAfterSeconds : 2);
+  }
   // Closing on a client that is still sending resets the connection, and it would never read why.
-  reply.removeHeader("connection");
+  if (!request.raw.complete && hasBody(request)) reply.removeHeader("connection");
   reply.code(problem.status).type(problemMediaType).send(JSON.stringify(problem));
+}
+
+function hasBody({ headers }: FastifyRequest): boolean {
+  return headers["transfer-encoding"] !== undefined || Number(headers["content-length"]) > 0;
 }
 
 /** What to tell the client. A failure that nothing foresaw is logged, and its text stays on the server. */

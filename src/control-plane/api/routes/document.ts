@@ -4,14 +4,18 @@ import { z } from "zod";
 import { FileEntry } from "../../../resources/file.ts";
 import { version } from "../../../resources/kind.ts";
 import { ExecResult, ProcessInfo } from "../../../resources/process.ts";
+import { KeyReply, TenantReply } from "../../../resources/rest-tenants.ts";
 import { NodeReply, Problem, SandboxReply, TemplateReply } from "../../../resources/rest.ts";
 import { scopeNeeded } from "../http/auth.ts";
 import { problemMediaType } from "../http/problems.ts";
+import { fieldOf, valuesOf } from "../services/json.ts";
 import { media } from "./replies.ts";
 
 const components = {
   Sandbox: SandboxReply,
   Template: TemplateReply,
+  Key: KeyReply,
+  Tenant: TenantReply,
   Node: NodeReply,
   Process: ProcessInfo,
   ExecResult,
@@ -42,6 +46,15 @@ export const documentOptions: FastifyDynamicSwaggerOptions = {
       for (const id of Object.keys(components))
         Reflect.deleteProperty(document.components?.schemas ?? {}, `${id}Input`);
     }
+    for (const operation of valuesOf(fieldOf(document, "paths")).flatMap(valuesOf)) relaxBody(operation);
     return document;
   },
 };
+
+/** The generator calls every body required, but one with no required field can be left out. */
+function relaxBody(operation: unknown): void {
+  const body = fieldOf(operation, "requestBody");
+  const schemas = valuesOf(fieldOf(body, "content")).map((content) => fieldOf(content, "schema"));
+  const isOptional = (schema: unknown) => fieldOf(schema, "type") === "object" && !fieldOf(schema, "required");
+  if (body && schemas.every(isOptional)) Object.assign(body, { required: false });
+}

@@ -4,7 +4,7 @@ import type { FileEvent } from "../../../resources/file.ts";
 import { WatchStreamEvent } from "../../../resources/rest-guest.ts";
 import { RawBytes } from "../http/bodies.ts";
 import { flag } from "../http/query.ts";
-import { contentRange, parseRange } from "../http/range.ts";
+import { contentRange, openRange } from "../http/range.ts";
 import { sendAttachment, sendEvents } from "../http/streams.ts";
 import { exactly } from "../services/files.ts";
 import { NameParams, PathQuery, type GuestRouteOptions } from "./parameters.ts";
@@ -33,9 +33,8 @@ export const downloadRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app,
       response: { 200: media(bytesType, "The file.", RawBytes), 206: media(bytesType, "The range.", RawBytes) },
     },
     async handler(request, reply) {
-      const range = parseRange(request.headers.range);
       const guest = await guestOf(request);
-      const { head, items } = await guest.readFile({ ...request.query, range }, { signal: request.ended });
+      const { range, head, items } = await openRange(guest, request.query.path, reply);
       // Content-Range has no way to spell an empty range.
       const partial = range !== undefined && head.length > 0;
       await sendAttachment(reply, {
@@ -78,6 +77,7 @@ export const downloadRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app,
   app.route({
     method: "GET",
     url: "/files/watch",
+    config: { endless: true },
     schema: {
       tags,
       operationId: "watchFiles",

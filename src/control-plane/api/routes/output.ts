@@ -24,6 +24,7 @@ export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, {
   app.route({
     method: "GET",
     url: "/processes/:id/output",
+    config: { endless: true },
     schema: {
       tags,
       operationId: "readOutput",
@@ -47,7 +48,7 @@ export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, {
   app.route({
     method: "GET",
     url: "/processes/:id/terminal",
-    config: { scope: "write", webSocket: true },
+    config: { scope: "write", webSocket: true, endless: true },
     schema: {
       tags,
       operationId: "attachTerminal",

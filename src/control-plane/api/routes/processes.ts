@@ -79,7 +79,7 @@ export const processRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, 
   app.route({
     method: "POST",
     url: "/processes/:id/wait",
-    config: { scope: "read" },
+    config: { scope: "read", endless: true },
     schema: {
       tags,
       operationId: "waitProcess",

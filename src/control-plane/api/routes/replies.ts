@@ -1,6 +1,8 @@
 import { z } from "zod";
+import type { ApiKey } from "../../../resources/api-key.ts";
 import { timestamp } from "../../../resources/conditions.ts";
 import type { Resource } from "../../../resources/kind.ts";
+import type { KeyReply } from "../../../resources/rest-tenants.ts";
 import type { SandboxReply, TemplateReply } from "../../../resources/rest.ts";
 import { expiresAtMs, type Sandbox } from "../../../resources/sandbox.ts";
 import { baseTemplateName, TemplateSpec } from "../../../resources/template.ts";
@@ -21,6 +23,11 @@ export function templateReply(template: TemplateOrBuiltIn): TemplateReply {
   return template === builtIn
     ? { name: baseTemplateName, labels: {}, builtIn: true, ...TemplateSpec.parse({}), conditions: [] }
     : { ...flatten(template), builtIn: false };
+}
+
+export function keyReply(key: ApiKey): KeyReply {
+  const { sha256, expiresAt = null, ...shown } = flatten(key);
+  return { ...shown, expiresAt };
 }
 
 export function pageReply<Item, Reply>({ items, next }: Page<Item>, replyFor: (item: Item) => Reply) {

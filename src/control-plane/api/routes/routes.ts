@@ -8,12 +8,14 @@ import { documentOptions } from "./document.ts";
 import { downloadRoutes } from "./downloads.ts";
 import { fileRoutes } from "./files.ts";
 import { healthRoutes } from "./health.ts";
+import { keyRoutes } from "./keys.ts";
 import { nodeRoutes } from "./nodes.ts";
 import { outputRoutes } from "./output.ts";
 import { namedBy, type GuestRouteOptions } from "./parameters.ts";
 import { processRoutes } from "./processes.ts";
 import { sandboxRoutes } from "./sandboxes.ts";
 import { templateRoutes } from "./templates.ts";
+import { tenantRoutes } from "./tenants.ts";
 import { uploadRoutes } from "./uploads.ts";
 
 export async function registerRoutes(app: FastifyInstance): Promise<void> {
@@ -29,7 +31,9 @@ export async function registerRoutes(app: FastifyInstance): Promise<void> {
   await app.register(swagger, documentOptions);
 
   await app.register(healthRoutes);
-  for (const routes of [sandboxRoutes, templateRoutes, nodeRoutes]) await app.register(routes, { prefix: "/v1" });
+  for (const routes of [sandboxRoutes, templateRoutes, keyRoutes, tenantRoutes, nodeRoutes]) {
+    await app.register(routes, { prefix: "/v1" });
+  }
 
   const inSandbox: GuestRouteOptions = {
     guestOf: (request) => app.context.sandboxes.guest(namedBy(request)),

@@ -1,6 +1,7 @@
 import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
 import { ListQuery, MergePatch, TemplateBody, TemplateList, TemplateReply } from "../../../resources/rest.ts";
 import { listOptions } from "../services/paging.ts";
+import { receiptFor } from "../services/receipt.ts";
 import { CreateHeaders, namedBy, NameParams } from "./parameters.ts";
 import { deleteResponses, pageReply, templateReply } from "./replies.ts";
 
@@ -19,7 +20,7 @@ export const templateRoutes: FastifyPluginCallbackZod = (app, _, done) => {
       response: { 201: TemplateReply },
     },
     async handler({ tenant, body, headers }, reply) {
-      const options = { idempotencyKey: headers["idempotency-key"] };
+      const options = { receipt: receiptFor(tenant, headers["idempotency-key"], body) };
       const template = templateReply(await app.context.templates.objects.create(tenant, body, options));
       reply.code(201).header("location", `${app.prefix}/templates/${template.name}`);
       return template;

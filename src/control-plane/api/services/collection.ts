@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
 import type { Clock } from "../../../resources/clock.ts";
 import { hasCode, SpaceError } from "../../../resources/errors.ts";
-import type { Kind, ObjectKey, Resource } from "../../../resources/kind.ts";
+import type { ObjectKey, Resource } from "../../../resources/kind.ts";
 import type { Labels } from "../../../resources/labels.ts";
-import type { Mirror } from "../../../storage/store/mirror.ts";
-import type { ListOptions, Page, ResourceStore } from "../../../storage/store/store.ts";
-import { generateName, hasSameKey, receiptFor, requireSameBody, type Receipt } from "./idempotency.ts";
+import type { ListOptions, Page, Preconditions } from "../../../storage/store/store.ts";
+import type { Cache } from "./cache.ts";
+import { Idempotency } from "./idempotency.ts";
 import { fieldOf, mergePatch } from "./json.ts";
+import { generateName, toAnnotations, type Receipt } from "./receipt.ts";
 import { fieldError, fieldErrors, validate } from "./validation.ts";
 import { waitFor, type Wait } from "./waiting.ts";
 
@@ -16,71 +17,87 @@ const patchAttempts = 10;
 
 export type Body<Spec> = Spec & { name?: string | undefined; labels?: Labels | undefined };
 
-export interface CollectionOptions<Spec, Status> {
-  kind: Kind<Spec, Status>;
+export interface CollectionOptions<Spec> {
   /** What messages call one, and how generated names begin. */
   noun: string;
   body: z.ZodType<Body<Spec>>;
   finalizers?: string[];
-  store: ResourceStore;
-  mirror: Mirror<Resource<Spec, Status>>;
-  clock: Clock;
 }
 
-export interface CreateOptions {
-  idempotencyKey?: string | undefined;
+export interface CreateOptions<R> {
+  receipt: Receipt | undefined;
+  /** The object is deleted when this is. */
+  owner?: Resource | undefined;
   /** Refuses the object by throwing. It has no say over a replay, which was admitted once already. */
-  admit?: () => Promise<void>;
+  admit?: () => Promise<void> | void;
+  /** What to tell a replay whose object is being deleted, if there is more to say than that. */
+  whyDeleted?: (object: R) => SpaceError | undefined;
 }
 
-/** What the API does alike for every kind that a tenant owns. */
+/** What the API does alike for every kind. For one that is cluster-wide, `namespace` is undefined. */
 export class Collection<Spec extends object, Status> {
-  constructor(private readonly options: CollectionOptions<Spec, Status>) {}
+  private readonly idempotency: Idempotency<Spec, Status>;
 
-  /** Possibly out of date, and free. */
-  cached(key: ObjectKey): Resource<Spec, Status> | undefined {
-    return this.options.mirror.get(key);
+  constructor(
+    readonly cache: Cache<Spec, Status>,
+    private readonly clock: Clock,
+    private readonly options: CollectionOptions<Spec>,
+  ) {
+    this.idempotency = new Idempotency(cache);
+  }
+
+  /** Cheap, and possibly out of date. */
+  cached(key: ObjectKey): Promise<Resource<Spec, Status> | undefined> {
+    return this.cache.get(key);
   }
 
   find({ namespace, name }: ObjectKey): Promise<Resource<Spec, Status> | undefined> {
-    return this.options.store.get(this.options.kind, { namespace, name });
+    return this.cache.store.get(this.cache.kind, { namespace, name });
   }
 
   async get(key: ObjectKey): Promise<Resource<Spec, Status>> {
     const object = await this.find(key);
     if (object) return object;
-    throw new SpaceError(
-      "not_found",
-      `There is no ${this.options.noun} named ${key.name}. List them to see which exist.`,
-    );
+    throw this.notFound(key.name);
   }
 
-  list(tenant: string, options: ListOptions): Promise<Page<Resource<Spec, Status>>> {
-    return this.options.store.list(this.options.kind, { ...options, namespace: tenant });
+  /** The object as it is now, and never a successor of the same name. */
+  async reread({ metadata }: Resource): Promise<Resource<Spec, Status> | undefined> {
+    const stored = await this.find(metadata);
+    return stored?.metadata.uid === metadata.uid ? stored : undefined;
+  }
+
+  notFound(name: string): SpaceError {
+    return new SpaceError("not_found", `There is no ${this.options.noun} named ${name}. List them to see which exist.`);
+  }
+
+  list(namespace: string | undefined, options: ListOptions = {}): Promise<Page<Resource<Spec, Status>>> {
+    return this.cache.store.list(this.cache.kind, { ...options, namespace });
   }
 
   waitFor(object: Resource<Spec, Status>, wait: Wait<Resource<Spec, Status>>) {
-    return waitFor(this.options.mirror, this.options.clock, object, wait);
+    return waitFor(this.cache.mirror, this.clock, object, wait);
   }
 
-  async create(tenant: string, body: Body<Spec>, { idempotencyKey, admit }: CreateOptions) {
-    const { store, kind, noun, finalizers } = this.options;
-    const receipt = idempotencyKey === undefined ? undefined : receiptFor(tenant, idempotencyKey, body);
+  async create(namespace: string | undefined, body: Body<Spec>, options: CreateOptions<Resource<Spec, Status>>) {
+    const { receipt, owner, admit, whyDeleted } = options;
+    const { noun, finalizers } = this.options;
+    const { store, kind } = this.cache;
     const { name = generateName(noun, receipt), labels, ...fields } = body;
-    const key = { namespace: tenant, name };
+    const key = { namespace, name };
+    const annotations = receipt && toAnnotations(receipt);
+    const metadata = { ...key, labels, annotations, finalizers, ownerReferences: owner && [referenceTo(owner)] };
 
-    const known = receipt && (await this.replay(this.cachedWith(tenant, receipt), receipt));
-    if (known) return known;
-    try {
+    const write = async () => {
       await admit?.();
-      const metadata = { ...key, labels, annotations: receipt, finalizers };
-      return await store.create(kind, { metadata, spec: kind.spec.parse(fields) });
-    } catch (error) {
-      const earlier = receipt && (await this.replay(key, receipt));
-      if (earlier) return earlier;
+      return this.announced(await store.create(kind, { metadata, spec: kind.spec.parse(fields) }));
+    };
+    const object = await (receipt ? this.idempotency.once(key, receipt, write) : write()).catch((error: unknown) => {
       if (!hasCode(error, "already_exists")) throw error;
       throw fieldError("already_exists", "name", `A ${noun} named ${name} exists. Delete it, or choose another name.`);
-    }
+    });
+    if (object.metadata.deletionTimestamp) throw whyDeleted?.(object) ?? this.beingDeleted(object);
+    return object;
   }
 
   /** Applies a JSON Merge Patch to the object as a create body would spell it. */
@@ -88,7 +105,7 @@ export class Collection<Spec extends object, Status> {
     for (let attempt = 1; ; attempt++) {
       const next = this.patched(await this.get(key), patch);
       try {
-        return await this.options.store.update(this.options.kind, next);
+        return await this.announced(await this.cache.store.update(this.cache.kind, next));
       } catch (error) {
         if (attempt === patchAttempts || !hasCode(error, "conflict")) throw error;
       }
@@ -97,37 +114,66 @@ export class Collection<Spec extends object, Status> {
 
   /** Says whether the object has gone, after waiting a while for its finalizers. */
   async delete(object: Resource<Spec, Status>, signal: AbortSignal): Promise<boolean> {
-    const { namespace, name, uid } = object.metadata;
-    // Listening starts first, so that the removal cannot slip past.
-    const outcome = this.waitFor(object, { accept: () => false, limitMs: deleteWaitMs, signal });
     try {
-      await this.options.store.delete(this.options.kind, { namespace, name }, { uid });
+      return await this.deleteIf(object, { uid: object.metadata.uid }, signal);
     } catch (error) {
-      if (hasCode(error, "not_found", "conflict")) return true;
+      if (hasCode(error, "conflict")) return true;
       throw error;
     }
-    return (await outcome) === "gone" || (await this.find(object.metadata))?.metadata.uid !== uid;
   }
 
-  /** A body may choose its own name, so the name alone cannot show that a key has been used. */
-  private cachedWith(tenant: string, receipt: Receipt): ObjectKey | undefined {
-    for (const { metadata } of this.options.mirror.values()) {
-      if (metadata.namespace === tenant && hasSameKey(metadata, receipt)) return metadata;
+  /** Like `delete`, but fails with `conflict` if the stored object is no longer this version. */
+  deleteUnchanged(object: Resource<Spec, Status>, signal: AbortSignal): Promise<boolean> {
+    const { uid, resourceVersion } = object.metadata;
+    return this.deleteIf(object, { uid, resourceVersion }, signal);
+  }
+
+  /** Deletes every object that `chosen` takes, and says whether they have all gone after one wait for them all. */
+  async deleteAll(
+    namespace: string | undefined,
+    signal: AbortSignal,
+    chosen: (object: Resource<Spec, Status>) => boolean = () => true,
+  ): Promise<boolean> {
+    const listChosen = async () => (await this.list(namespace)).items.filter(chosen);
+    const doomed = await listChosen();
+    for (const object of doomed) await this.beginDelete(object, {});
+    const deadlineMs = this.clock.now() + deleteWaitMs;
+    for (const object of doomed) {
+      if (this.cache.mirror.get(object.metadata)?.metadata.uid !== object.metadata.uid) continue;
+      await this.waitFor(object, { accept: () => false, limitMs: deadlineMs - this.clock.now(), signal });
     }
-    return undefined;
+    return (await listChosen()).length === 0;
   }
 
-  private async replay(key: ObjectKey | undefined, receipt: Receipt) {
-    const earlier = key && (await this.find(key));
-    if (!earlier || !hasSameKey(earlier.metadata, receipt)) return undefined;
-    requireSameBody(earlier.metadata, receipt);
-    this.requireUndeleted(earlier);
-    return earlier;
+  private async deleteIf(object: Resource<Spec, Status>, only: Preconditions, signal: AbortSignal): Promise<boolean> {
+    const wait = { accept: () => false, limitMs: deleteWaitMs, signal };
+    // Listening starts first, so that the removal cannot slip past.
+    const outcome = object.metadata.finalizers?.length ? this.waitFor(object, wait) : undefined;
+    if (!(await this.beginDelete(object, only))) return true;
+    return (await outcome) === "gone" || (await this.reread(object)) === undefined;
+  }
+
+  /** False if it had gone already. */
+  private async beginDelete({ metadata: { namespace, name } }: Resource, only: Preconditions): Promise<boolean> {
+    try {
+      await this.cache.store.delete(this.cache.kind, { namespace, name }, only);
+    } catch (error) {
+      if (hasCode(error, "not_found")) return false;
+      throw error;
+    }
+    await this.cache.announce({ namespace, name }, undefined);
+    return true;
+  }
+
+  private async announced(object: Resource<Spec, Status>): Promise<Resource<Spec, Status>> {
+    await this.cache.announce(object.metadata, object);
+    return object;
   }
 
   private patched(object: Resource<Spec, Status>, patch: unknown): Resource<Spec, Status> {
-    const { kind, noun, body } = this.options;
-    this.requireUndeleted(object);
+    const { noun, body } = this.options;
+    const { kind } = this.cache;
+    if (object.metadata.deletionTimestamp) throw this.beingDeleted(object);
     const before = { name: object.metadata.name, labels: object.metadata.labels, ...object.spec };
     const after = validate(body, mergePatch(before, patch), "body");
     const frozen = ["name", ...kind.immutable]
@@ -138,8 +184,11 @@ export class Collection<Spec extends object, Status> {
     return { ...object, metadata: { ...object.metadata, labels }, spec: kind.spec.parse(fields) };
   }
 
-  private requireUndeleted({ metadata }: Resource): void {
-    if (!metadata.deletionTimestamp) return;
-    throw new SpaceError("conflict", `The ${this.options.noun} ${metadata.name} is being deleted. Create a new one.`);
+  private beingDeleted({ metadata }: Resource): SpaceError {
+    return new SpaceError("conflict", `The ${this.options.noun} ${metadata.name} is being deleted. Create a new one.`);
   }
+}
+
+function referenceTo({ apiVersion, kind, metadata: { name, uid } }: Resource) {
+  return { apiVersion, kind, name, uid };
 }

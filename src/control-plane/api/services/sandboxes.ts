@@ -1,14 +1,12 @@
 import type { Guest, GuestLocator } from "../../../protocol/guest.ts";
+import { hasCode } from "../../../resources/errors.ts";
 import type { ObjectKey } from "../../../resources/kind.ts";
 import { hasEnded, type Sandbox, type SandboxSpec, type SandboxStatus } from "../../../resources/sandbox.ts";
 import type { Admission } from "./admission.ts";
 import type { Body, Collection } from "./collection.ts";
-import { isHeld, isPastStart, notRunning, whyNotStarted } from "./start.ts";
-
-/** How long a sandbox may stay unplaced. Room is often being freed, or the controller has yet to see a new template. */
-const placementGraceMs = 2000;
-/** The first start of a template or a size includes a boot. */
-const startWaitMs = 5 * 60_000;
+import { receiptFor } from "./receipt.ts";
+import { admitted, notRunning, stagesTowards, started, whyHeld, whyMissed, type Goal } from "./start.ts";
+import type { Tenants } from "./tenants.ts";
 
 export interface CreateSandbox {
   idempotencyKey?: string | undefined;
@@ -20,53 +18,81 @@ export class Sandboxes {
   constructor(
     readonly objects: Collection<SandboxSpec, SandboxStatus>,
     private readonly admission: Admission,
+    private readonly tenants: Tenants,
     private readonly guests: GuestLocator,
   ) {}
 
-  /** With `wait`, settles once the sandbox runs or its command has ended. A create that fails leaves nothing. */
+  /**
+   * With `wait`, settles once the sandbox runs or its command has ended. Without, once it is known to be within the
+   * tenant's quotas. A create that fails leaves nothing.
+   */
   async create(tenant: string, body: Body<SandboxSpec>, { idempotencyKey, wait, signal }: CreateSandbox) {
-    const admit = () => this.admission.check(tenant, body);
-    const created = await this.objects.create(tenant, body, { idempotencyKey, admit });
+    const goal = wait ? started : (await this.tenants.hasQuotas(tenant)) ? admitted : undefined;
+    const created = await this.objects.create(tenant, body, {
+      receipt: receiptFor(tenant, idempotencyKey, body),
+      admit: () => this.admission.check(tenant, body),
+      whyDeleted: whyHeld,
+    });
     // A replay may find a sandbox that started well and has failed since.
-    if (!wait || (hasEnded(created) && created.status.reason !== "StartFailed")) return created;
+    if (!goal || (hasEnded(created) && created.status.reason !== "StartFailed")) return created;
 
-    const sandbox = await this.waitForStart(created, signal);
-    const failure = whyNotStarted(sandbox);
-    if (sandbox && !failure && !signal.aborted) return sandbox;
-    // A caller that hung up can find its sandbox again only through its key.
-    const mayReturn = signal.aborted && idempotencyKey !== undefined;
-    if (sandbox && !mayReturn) await this.objects.delete(sandbox, signal);
-    throw signal.aborted ? signal.reason : failure;
+    for (let from = created; ;) {
+      const { sandbox, isGone } = await this.follow(from, goal, signal);
+      if (signal.aborted) {
+        // A caller that was cut off can find its sandbox again only through its key, and then on any replica.
+        if (!isGone && idempotencyKey === undefined) await this.objects.delete(sandbox, signal);
+        throw signal.reason;
+      }
+      const failure = whyMissed(goal, sandbox, isGone);
+      if (!failure) return sandbox;
+      const movedOn = isGone ? undefined : await this.withdraw(sandbox, signal);
+      if (!movedOn) throw failure;
+      from = movedOn;
+    }
   }
 
   /** The inside of a running sandbox. */
   async guest(key: ObjectKey): Promise<Guest> {
-    const cached = this.objects.cached(key);
+    const cached = await this.objects.cached(key);
     const sandbox = cached && nodeRunning(cached) ? cached : await this.objects.get(key);
     const node = nodeRunning(sandbox);
     if (node === undefined) throw notRunning(sandbox);
     return this.guests(node, sandbox.metadata.uid);
   }
 
-  /** The sandbox as it is when there is no more reason to wait, or undefined if it has gone. */
-  private async waitForStart(created: Sandbox, signal: AbortSignal): Promise<Sandbox | undefined> {
-    const stages = [
-      { accept: isPastStart, limitMs: placementGraceMs },
-      {
-        accept: (sandbox: Sandbox) => isPastStart(sandbox) || isHeld(sandbox),
-        limitMs: startWaitMs - placementGraceMs,
-      },
-    ];
-    let sandbox = created;
-    for (const stage of stages) {
-      if (stage.accept(sandbox)) break;
-      const outcome = await this.objects.waitFor(sandbox, { ...stage, signal });
-      if (outcome !== "gave up") return outcome === "gone" ? undefined : outcome;
-      const stored = await this.objects.find(created.metadata);
-      if (stored?.metadata.uid !== created.metadata.uid) return undefined;
+  /** The sandbox as it was last seen, once there is no more reason to wait. */
+  private async follow(from: Sandbox, goal: Goal, signal: AbortSignal) {
+    let sandbox = from;
+    for (const { accept, limitMs } of stagesTowards(goal)) {
+      if (accept(sandbox) || signal.aborted) break;
+      const outcome = await this.objects.waitFor(sandbox, {
+        accept: (seen) => accept((sandbox = seen)),
+        limitMs,
+        signal,
+      });
+      if (outcome !== "gave up") return { sandbox, isGone: outcome === "gone" };
+      const stored = await this.objects.reread(sandbox);
+      if (!stored) return { sandbox, isGone: true };
       sandbox = stored;
     }
-    return sandbox;
+    return { sandbox, isGone: false };
+  }
+
+  /**
+   * Deletes a sandbox that missed its goal, unless it has moved on, and then gives it. Another replica may by then have
+   * handed it to a retry of the same request.
+   */
+  private async withdraw(judged: Sandbox, signal: AbortSignal): Promise<Sandbox | undefined> {
+    for (let sandbox: Sandbox | undefined = judged; sandbox; sandbox = await this.objects.reread(judged)) {
+      if (sandbox.status.reason !== judged.status.reason) return sandbox;
+      try {
+        await this.objects.deleteUnchanged(sandbox, signal);
+        break;
+      } catch (error) {
+        if (!hasCode(error, "conflict")) throw error;
+      }
+    }
+    return undefined;
   }
 }
 

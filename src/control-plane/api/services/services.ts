@@ -1,65 +1,79 @@
+import { z } from "zod";
 import type { GuestLocator } from "../../../protocol/guest.ts";
-import { apiKeyKind } from "../../../resources/api-key.ts";
+import { apiKeyKind, ApiKeySpec, KeyName } from "../../../resources/api-key.ts";
 import type { Clock } from "../../../resources/clock.ts";
 import type { Isolation } from "../../../resources/isolation.ts";
+import type { Kind } from "../../../resources/kind.ts";
 import { nodeKind, type SandboxNode } from "../../../resources/node.ts";
-import { SandboxBody, TemplateBody } from "../../../resources/rest.ts";
+import { TenantBody } from "../../../resources/rest-tenants.ts";
+import { identity, SandboxBody, TemplateBody } from "../../../resources/rest.ts";
 import { sandboxKind, vmFinalizer } from "../../../resources/sandbox.ts";
 import { templateKind } from "../../../resources/template.ts";
+import { tenantKind } from "../../../resources/tenant.ts";
+import type { Coordination } from "../../../storage/coordination/coordination.ts";
 import { Mirror } from "../../../storage/store/mirror.ts";
 import type { ListOptions, Page, ResourceStore } from "../../../storage/store/store.ts";
-import { Keyring } from "../api-keys.ts";
+import { KeyLapses } from "../key-lapses.ts";
+import { Keyring } from "../keyring.ts";
 import { Admission } from "./admission.ts";
-import { Collection } from "./collection.ts";
+import { Cache } from "./cache.ts";
+import { Collection, type CollectionOptions } from "./collection.ts";
+import { Keys } from "./keys.ts";
 import { Sandboxes } from "./sandboxes.ts";
 import { Templates } from "./templates.ts";
+import { Tenants, type TenantDefaults } from "./tenants.ts";
 
 export interface ServiceOptions {
   store: ResourceStore;
+  /** It must not fail. See `failOpen`. */
+  coordination: Coordination;
   guests: GuestLocator;
   clock: Clock;
   defaultIsolation: Isolation;
+  tenantDefaults: TenantDefaults;
 }
 
 /** What the API can do, in no particular protocol. */
 export interface Services {
   keyring: Keyring;
+  keyLapses: KeyLapses;
+  keys: Keys;
+  tenants: Tenants;
   sandboxes: Sandboxes;
   templates: Templates;
   listNodes: (options: ListOptions) => Promise<Page<SandboxNode>>;
 }
 
+const StoredKeyBody = z.strictObject({ name: KeyName, labels: identity.labels, ...ApiKeySpec.shape });
+
 /** Settles once every mirror is whole. They follow the store until `signal` aborts. */
 export async function openServices(options: ServiceOptions, signal: AbortSignal): Promise<Services> {
-  const { store, guests, clock, defaultIsolation } = options;
-  const [keyMirror, nodeMirror, sandboxMirror, templateMirror] = await Promise.all([
-    Mirror.open(store, apiKeyKind, signal),
+  const { store, coordination, guests, clock, defaultIsolation, tenantDefaults } = options;
+  async function open<Spec extends object, Status>(kind: Kind<Spec, Status>, rest: CollectionOptions<Spec>) {
+    return new Collection(new Cache(kind, await Mirror.open(store, kind, signal), store, coordination), clock, rest);
+  }
+  const [nodes, keys, tenantObjects, templates, sandboxes] = await Promise.all([
     Mirror.open(store, nodeKind, signal),
-    Mirror.open(store, sandboxKind, signal),
-    Mirror.open(store, templateKind, signal),
+    open(apiKeyKind, { noun: "key", body: StoredKeyBody }),
+    open(tenantKind, { noun: "tenant", body: TenantBody }),
+    open(templateKind, { noun: "template", body: TemplateBody }),
+    // Set from the first, the finalizer saves the controller a write before it can place the sandbox.
+    open(sandboxKind, { noun: "sandbox", body: SandboxBody, finalizers: [vmFinalizer] }),
   ]);
-  const templates = new Collection({
-    kind: templateKind,
-    noun: "template",
-    body: TemplateBody,
-    mirror: templateMirror,
-    store,
-    clock,
-  });
-  const sandboxes = new Collection({
-    kind: sandboxKind,
-    noun: "sandbox",
-    body: SandboxBody,
-    // Set from the first, it saves the controller a write before it can place the sandbox.
-    finalizers: [vmFinalizer],
-    mirror: sandboxMirror,
-    store,
-    clock,
-  });
-  const admission = new Admission(store, templateMirror, nodeMirror, defaultIsolation);
+
+  // Keys go first, so that nothing new is made behind the sweep.
+  const tenants = new Tenants(tenantObjects, tenantDefaults, [
+    (tenant, ended) => keys.deleteAll(undefined, ended, ({ spec }) => spec.tenant === tenant),
+    (tenant, ended) => templates.deleteAll(tenant, ended),
+    (tenant, ended) => sandboxes.deleteAll(tenant, ended),
+  ]);
+  const admission = new Admission(store, templates.cache.mirror, nodes, defaultIsolation);
   return {
-    keyring: new Keyring(keyMirror),
-    sandboxes: new Sandboxes(sandboxes, admission, guests),
+    keyring: new Keyring(keys.cache, clock),
+    keyLapses: new KeyLapses(keys.cache, clock),
+    keys: new Keys(keys, tenants, clock),
+    tenants,
+    sandboxes: new Sandboxes(sandboxes, admission, tenants, guests),
     templates: new Templates(templates),
     listNodes: (page) => store.list(nodeKind, page),
   };

@@ -2,31 +2,67 @@ import { SpaceError } from "../../../resources/errors.ts";
 import { hasEnded, type Sandbox } from "../../../resources/sandbox.ts";
 import { fieldError } from "./validation.ts";
 
-/** Whether there is no start left to wait for. */
-export function isPastStart(sandbox: Sandbox): boolean {
-  return sandbox.status.phase === "Running" || hasEnded(sandbox) || sandbox.metadata.deletionTimestamp !== undefined;
+/** How long a sandbox may be held. Room is often being freed, or the controller has yet to see a new template. */
+const graceMs = 2000;
+
+/** What a create waits for. */
+export interface Goal {
+  isMet: (sandbox: Sandbox) => boolean;
+  limitMs: number;
+  /** For a sandbox that is neither held nor there when the time is up. */
+  tooLate: (sandbox: Sandbox) => SpaceError;
 }
 
-/** Whether the controller has looked at it and cannot place it. */
-export function isHeld({ status }: Sandbox): boolean {
-  return status.phase === "Pending" && status.reason !== undefined;
+/** It can run a command. A command that ran and failed is an outcome. */
+export const started: Goal = {
+  isMet: ({ status }) => status.phase === "Running" || status.phase === "Succeeded" || status.exitCode !== undefined,
+  // The first start of a template or a size includes a boot.
+  limitMs: 5 * 60_000,
+  tooLate: ({ status }) =>
+    new SpaceError(
+      "timeout",
+      `The sandbox was still ${status.phase} when the wait ended. Use ?wait=false to wait longer.`,
+    ),
+};
+
+/** The controller has found it to be within its tenant's quotas. */
+export const admitted: Goal = {
+  isMet: ({ status }) => status.reason !== undefined && status.reason !== "QuotaExceeded",
+  // Long enough for another controller to take over.
+  limitMs: 60_000,
+  tooLate: () => new SpaceError("unavailable", "No controller has checked the tenant's quotas. Try again."),
+};
+
+/** The waits of a create, in order. Each ends early at a sandbox that it accepts. */
+export function stagesTowards({ isMet, limitMs }: Goal) {
+  const isSettled = (sandbox: Sandbox) =>
+    isMet(sandbox) || hasEnded(sandbox) || sandbox.metadata.deletionTimestamp !== undefined;
+  return [
+    { accept: isSettled, limitMs: graceMs },
+    { accept: (sandbox: Sandbox) => isSettled(sandbox) || whyHeld(sandbox) !== undefined, limitMs: limitMs - graceMs },
+  ];
 }
 
-/** Why a create that has stopped waiting must fail, if it must. A command that ran and failed is an outcome. */
-export function whyNotStarted(sandbox: Sandbox | undefined): SpaceError | undefined {
-  if (!sandbox || (sandbox.metadata.deletionTimestamp && !hasEnded(sandbox))) {
-    return new SpaceError("not_running", "The sandbox was deleted, or expired, while it was starting.");
-  }
-  const { phase, reason, message = "", exitCode } = sandbox.status;
-  if (phase === "Failed" && exitCode === undefined) return new SpaceError("start_failed", message);
-  if (isPastStart(sandbox)) return undefined;
-  if (reason === "NoCapacity") return new SpaceError("no_capacity", message);
+/** Why the controller cannot place a sandbox, if it has looked and cannot. */
+export function whyHeld({ status: { phase, reason, message = "" } }: Sandbox): SpaceError | undefined {
+  if (phase !== "Pending" || reason === undefined) return undefined;
+  if (reason === "QuotaExceeded") return new SpaceError("quota_exceeded", message);
   if (reason === "Unschedulable") return new SpaceError("unschedulable", message);
   if (reason === "TemplateNotFound") return fieldError("unknown_template", "template", message);
-  return new SpaceError(
-    "timeout",
-    `The sandbox was still ${phase} when the wait ended. Use ?wait=false to wait longer.`,
-  );
+  return new SpaceError("no_capacity", message);
+}
+
+/** Why a create that has stopped waiting must fail, if it must. `sandbox` is as it was last seen. */
+export function whyMissed(goal: Goal, sandbox: Sandbox, isGone: boolean): SpaceError | undefined {
+  if (isGone || (sandbox.metadata.deletionTimestamp && !hasEnded(sandbox))) {
+    // A request with the same idempotency key may have been refused just before, and both must hear the same.
+    return (
+      whyHeld(sandbox) ?? new SpaceError("not_running", "The sandbox was deleted, or expired, while it was starting.")
+    );
+  }
+  if (goal.isMet(sandbox)) return undefined;
+  if (hasEnded(sandbox)) return new SpaceError("start_failed", sandbox.status.message ?? "");
+  return whyHeld(sandbox) ?? goal.tooLate(sandbox);
 }
 
 /** Why nothing can be done inside a sandbox. */

@@ -8,6 +8,7 @@ import {
 } from "../../../resources/template.ts";
 import type { ListOptions, Page } from "../../../storage/store/store.ts";
 import type { Collection } from "./collection.ts";
+import { pageByName } from "./paging.ts";
 
 /** Stands for `base` while no stored template shadows it. */
 export const builtIn = "built-in";
@@ -28,12 +29,11 @@ export class Templates {
   }
 
   /** Paged here, by name, because the store knows nothing of `base`. A tenant has few templates. */
-  async list(tenant: string, { labels, limit = Infinity, after = "" }: ListOptions): Promise<Page<TemplateOrBuiltIn>> {
+  async list(tenant: string, options: ListOptions): Promise<Page<TemplateOrBuiltIn>> {
+    const { labels } = options;
     const { items } = await this.objects.list(tenant, { labels });
     const byName = new Map<string, TemplateOrBuiltIn>(labels ? [] : [[baseTemplateName, builtIn]]);
     for (const template of items) byName.set(template.metadata.name, template);
-    const rest = [...byName].filter(([name]) => name > after).sort(([a], [b]) => (a < b ? -1 : 1));
-    const page = rest.slice(0, limit);
-    return { items: page.map(([, template]) => template), next: rest.length > limit ? page.at(-1)?.[0] : undefined };
+    return pageByName(byName, options);
   }
 }

@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { installOperatorKey } from "../../control-plane/api/api-keys.ts";
+import { buildApi } from "../../control-plane/api/server.ts";
+import { connectNodes } from "../../control-plane/node-connections.ts";
+import { failOpen } from "../../storage/coordination/fail-open.ts";
+import { openRedisCoordination } from "../../storage/coordination/redis.ts";
+import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import type { RoleContext } from "./context.ts";
+import { readTlsDirectory } from "./tls.ts";
+
+const variables = {
+  SPACE_API_PORT: z.coerce.number().int().min(0).max(65535).default(8080),
+  SPACE_TLS_DIR: z.string(),
+  SPACE_REDIS_URL: z.url({ protocol: /^rediss?$/ }),
+  SPACE_REDIS_PASSWORD: z.string().optional(),
+  SPACE_TRUSTED_PROXIES: z
+    .string()
+    .transform((list) => list.split(",").map((each) => each.trim()))
+    .pipe(z.array(z.union([z.cidrv4(), z.cidrv6(), z.ipv4(), z.ipv6()])))
+    .optional(),
+  // Together they fit in the 30 s that Kubernetes gives a pod by default.
+  SPACE_STOP_DELAY_SECONDS: z.coerce.number().min(0).default(5),
+  SPACE_DRAIN_SECONDS: z.coerce.number().min(0).default(20),
+};
+
+/** One replica of the REST API. It holds nothing that another lacks. */
+export async function start(context: RoleContext): Promise<void> {
+  const { settings, installation, logger, metrics, clock, teardown, leaving } = context;
+  const { kubeconfig, apiKey, defaultIsolation, tenantDefaults } = settings;
+  const set = context.read(variables);
+  const tls = await readTlsDirectory(set.SPACE_TLS_DIR);
+
+  const store = await openKubernetesStore({ kubeconfig, logger, clock });
+  teardown.add(() => store.close());
+  if (apiKey !== undefined) await installOperatorKey(store, apiKey);
+
+  const prefix = `${installation.namespace}/${installation.release}:`;
+  const redis = await openRedisCoordination({ url: set.SPACE_REDIS_URL, password: set.SPACE_REDIS_PASSWORD, prefix });
+  const coordination = failOpen(redis, logger, metrics);
+  teardown.add(() => coordination.close());
+
+  // Not `leaving`: the requests that finish during the drain still need their nodes.
+  const connections = new AbortController();
+  teardown.add(() => connections.abort());
+  const guests = await connectNodes({ store, tls, signal: connections.signal });
+
+  const api = await buildApi({
+    store,
+    coordination,
+    guests,
+    logger,
+    metrics,
+    clock,
+    defaultIsolation,
+    tenantDefaults,
+    // Making the rest of the log quieter must not lose the audit.
+    auditLog: logger.child({}, { level: "info" }),
+    trustedProxies: set.SPACE_TRUSTED_PROXIES,
+    isReady: () => !leaving.aborted,
+  });
+  teardown.add(() => api.close());
+  const port = set.SPACE_API_PORT;
+  // Both families, unless the kernel has no IPv6.
+  await api.listen({ host: "::", port }).catch(() => api.listen({ host: "0.0.0.0", port }));
+  teardown.add(() =>
+    api.drain({ delayMs: set.SPACE_STOP_DELAY_SECONDS * 1000, limitMs: set.SPACE_DRAIN_SECONDS * 1000 }),
+  );
+}
