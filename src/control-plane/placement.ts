@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { FieldError } from "../resources/errors.ts";
 import { byPreference, isAtLeast, type EngineName, type EngineOffer, type Isolation } from "../resources/isolation.ts";
-import type { SandboxNode } from "../resources/node.ts";
+import { isSchedulable, type Flavour, type SandboxNode } from "../resources/node.ts";
 import type { Placement } from "../resources/sandbox.ts";
 import { formatMiB, type Size } from "../resources/size.ts";
 
@@ -24,6 +25,8 @@ export const defaultOvercommit: Overcommit = { cpu: 64, memory: 3, disk: 8 };
 export interface Load {
   /** The sum of the sizes of the sandboxes on a node. */
   promisedOn(node: string): Size;
+  /** How many sandboxes of a flavour a node has yet to start. Each takes a warm VM, if one is left. */
+  startingOn(node: string, flavour: Flavour): number;
   overcommit: Overcommit;
 }
 
@@ -33,12 +36,18 @@ type Refusal = "Unschedulable" | "NoCapacity";
 
 /** One engine on one node. */
 interface Candidate {
-  node: string;
+  node: SandboxNode;
   capacity: Size;
   offer: EngineOffer;
   /** The most that one sandbox can have. */
   largest: Size;
 }
+
+/**
+ * How much fuller a node may be, as a share of its limit, and still be chosen because it starts the sandbox sooner. It is
+ * bounded, or the first node to cache a flavour would get all of it until it was full.
+ */
+const headStart = { warm: 0.2, cached: 0.1, cold: 0 };
 
 const dimensions = [
   { name: "memory", of: (size: Size) => size.memoryMiB, format: formatMiB },
@@ -52,21 +61,29 @@ export function whyUnschedulable(need: Need, nodes: Iterable<SandboxNode>): Fiel
   return Array.isArray(found) ? undefined : found;
 }
 
-/** Among the nodes with room, the best isolation on offer; among equals, the node that would be least full. */
+/** Among the nodes with room, the best isolation on offer; among equals, the least full after its head start. */
 export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Decision {
   const found = candidatesFor(need, nodes);
   if (!Array.isArray(found)) return { reason: "Unschedulable", message: found.message };
 
-  const [best] = found
+  const open = found.filter(({ node }) => isSchedulable(node));
+  if (open.length === 0) {
+    const message = "Every node that could run it is cordoned or lost. Uncordon or repair one, or add a node.";
+    return { reason: "NoCapacity", message };
+  }
+
+  const [best] = open
     .map((candidate) => ({ ...candidate, fullness: fullnessWith(need.size, candidate, load) }))
     .filter(({ fullness }) => fullness <= 1)
-    .sort((a, b) => byPreference(a.offer, b.offer) || a.fullness - b.fullness);
+    .map((candidate) => ({ ...candidate, cost: candidate.fullness - headStart[readiness(need.size, candidate, load)] }))
+    .sort((a, b) => byPreference(a.offer, b.offer) || a.cost - b.cost);
   if (!best) {
     // The message holds no figure that moves, or each change of load would rewrite every waiting sandbox.
     const size = dimensions.map(({ name, of, format }) => `${name} ${format(of(need.size))}`).join(", ");
     return { reason: "NoCapacity", message: `No node has room for ${size} now. Delete a sandbox, or add a node.` };
   }
-  const { node, offer } = best;
+  const { offer } = best;
+  const node = best.node.metadata.name;
   return {
     reason: "Scheduled",
     message: `Placed on node ${node}, with ${offer.name} and ${offer.isolation} isolation.`,
@@ -74,9 +91,16 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
   };
 }
 
+function readiness(size: Size, { node: { metadata, status }, offer }: Candidate, load: Load): keyof typeof headStart {
+  const matches = (flavour: Flavour) => flavour.engine === offer.name && isDeepStrictEqual(flavour.size, size);
+  const warm = status.warm.filter(matches).reduce((sum, { count }) => sum + count, 0);
+  if (warm > load.startingOn(metadata.name, { engine: offer.name, size })) return "warm";
+  return warm > 0 || status.cached.some(matches) ? "cached" : "cold";
+}
+
 /** The share of its limit that the node's scarcest resource would reach. */
 function fullnessWith(size: Size, { node, capacity }: Candidate, load: Load): number {
-  const promised = load.promisedOn(node);
+  const promised = load.promisedOn(node.metadata.name);
   return Math.max(
     ...dimensions.map(({ name, of }) => (of(promised) + of(size)) / (of(capacity) * load.overcommit[name])),
   );
@@ -121,10 +145,11 @@ function candidatesFor(need: Need, nodes: Iterable<SandboxNode>): Candidate[] | 
   return remaining;
 }
 
-function candidatesOn({ metadata, status: { capacity, engines } }: SandboxNode): Candidate[] {
-  if (!capacity || metadata.deletionTimestamp) return [];
+function candidatesOn(node: SandboxNode): Candidate[] {
+  const { capacity, engines } = node.status;
+  if (!capacity || node.metadata.deletionTimestamp) return [];
   return engines.map((offer) => {
     const largest = { ...capacity, cpu: Math.min(capacity.cpu, offer.maxCpu ?? Infinity) };
-    return { node: metadata.name, capacity, offer, largest };
+    return { node, capacity, offer, largest };
   });
 }

@@ -17,6 +17,8 @@ function node(name: string, offers: [EngineName, Isolation][], size: Partial<Siz
     status: {
       capacity: { ...capacity, ...size },
       engines: offers.map(([name, isolation]) => ({ name, isolation, version: "1" })),
+      warm: [],
+      cached: [],
     },
   };
 }
@@ -37,7 +39,7 @@ function decide(need: Partial<Need>, nodes: SandboxNode[], held: Record<string, 
     const count = held[name] ?? 0;
     return { cpu: count, memoryMiB: count * usual.size.memoryMiB, diskMiB: count * usual.size.diskMiB };
   };
-  return place({ ...usual, ...need }, nodes, { promisedOn, overcommit: defaultOvercommit });
+  return place({ ...usual, ...need }, nodes, { promisedOn, startingOn: () => 0, overcommit: defaultOvercommit });
 }
 
 describe("place", () => {

@@ -7,13 +7,19 @@ import { keyOf } from "../../resources/kind.ts";
 import { nodeKind } from "../../resources/node.ts";
 import { sandboxKind } from "../../resources/sandbox.ts";
 import { templateKind } from "../../resources/template.ts";
+import { tenantKind, type Quotas } from "../../resources/tenant.ts";
 import { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
 import { defaultOvercommit, type Overcommit } from "../placement.ts";
+import { Ledger } from "./ledger.ts";
+import { thisMachine, type Machines } from "./machines.ts";
 import { registerMetrics, type ControllerMetrics } from "./metrics.ts";
+import { nodeReconciler } from "./nodes.ts";
+import { announceChanges, type Announce } from "./notices.ts";
 import { sandboxReconciler } from "./sandboxes.ts";
 import { templateReconciler } from "./templates.ts";
+import { tenantReconciler } from "./tenants.ts";
 import type { Reconciler, World } from "./world.ts";
 
 export interface ControllerOptions {
@@ -23,7 +29,13 @@ export interface ControllerOptions {
   clock: Clock;
   /** For sandboxes that name none. */
   defaultIsolation: Isolation;
+  /** For each quota that a namespace's Tenant leaves unset, or a namespace that has none. */
+  defaultQuotas?: Quotas | undefined;
   overcommit?: Overcommit;
+  machines?: Machines;
+  announce?: Announce;
+  /** Gives up a start that is still waiting for the store. */
+  signal?: AbortSignal;
 }
 
 export interface Controller {
@@ -34,19 +46,24 @@ export interface Controller {
 const reconcilers = [
   { kind: sandboxKind.kind, concurrency: 16, create: sandboxReconciler },
   { kind: templateKind.kind, concurrency: 2, create: templateReconciler },
+  { kind: tenantKind.kind, concurrency: 2, create: tenantReconciler },
+  { kind: nodeKind.kind, concurrency: 4, create: nodeReconciler },
 ];
 
 /** Settles once the controller has read the whole store. Only one may run against a store at a time. */
 export async function startController(options: ControllerOptions): Promise<Controller> {
   const { logger, clock } = options;
   const watching = new AbortController();
-  const world = await openWorld(options, watching.signal).catch((error: unknown) => {
+  const signal = AbortSignal.any([watching.signal, options.signal ?? watching.signal]);
+  const world = await openWorld(options, signal).catch((error: unknown) => {
     watching.abort();
     throw error;
   });
 
+  if (options.announce) announceChanges(world, options.announce);
+
   const queues = new Map<string, WorkQueue>();
-  const metrics = registerMetrics(options.metrics, world.sandboxes, queues);
+  const metrics = registerMetrics(options.metrics, world, queues);
   for (const { kind, concurrency, create } of reconcilers) {
     const queue = new WorkQueue({
       reconcile: (key) => reconcile(key),
@@ -62,18 +79,40 @@ export async function startController(options: ControllerOptions): Promise<Contr
     async stop() {
       watching.abort();
       await Promise.all([...queues.values()].map((queue) => queue.stop()));
+      metrics.unregister();
     },
   };
 }
 
 async function openWorld(options: ControllerOptions, signal: AbortSignal): Promise<World> {
-  const { store, clock, defaultIsolation, overcommit = defaultOvercommit } = options;
-  const [sandboxes, templates, nodes] = await Promise.all([
+  const {
+    store,
+    clock,
+    defaultIsolation,
+    defaultQuotas = {},
+    overcommit = defaultOvercommit,
+    machines = thisMachine,
+  } = options;
+  const [sandboxes, templates, tenants, nodes] = await Promise.all([
     Mirror.open(store, sandboxKind, signal),
     Mirror.open(store, templateKind, signal),
+    Mirror.open(store, tenantKind, signal),
     Mirror.open(store, nodeKind, signal),
   ]);
-  return { store, clock, sandboxes, templates, nodes, defaultIsolation, overcommit };
+  const ledger = new Ledger(sandboxes);
+  return {
+    store,
+    clock,
+    sandboxes,
+    templates,
+    tenants,
+    nodes,
+    ledger,
+    machines,
+    defaultIsolation,
+    defaultQuotas,
+    overcommit,
+  };
 }
 
 function measured(kind: string, reconcile: Reconciler, { reconciles, seconds }: ControllerMetrics): Reconciler {

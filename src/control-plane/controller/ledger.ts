@@ -1,11 +1,38 @@
 import { keyOf, type ObjectKey } from "../../resources/kind.ts";
+import type { Flavour } from "../../resources/node.ts";
 import { hasEnded, type Sandbox } from "../../resources/sandbox.ts";
 import type { Size } from "../../resources/size.ts";
+import type { Mirror } from "../../storage/store/mirror.ts";
 
-const nothing: Size = { cpu: 0, memoryMiB: 0, diskMiB: 0 };
+/** Some sandboxes, and the sum of their sizes. */
+export interface Total extends Size {
+  sandboxes: number;
+}
+
+const nothing: Total = { sandboxes: 0, cpu: 0, memoryMiB: 0, diskMiB: 0 };
+
+class Totals {
+  private readonly byAccount = new Map<string, Total>();
+
+  of(account: string): Total {
+    return this.byAccount.get(account) ?? nothing;
+  }
+
+  add(account: string, size: Size, sign: 1 | -1): void {
+    const { sandboxes, cpu, memoryMiB, diskMiB } = this.of(account);
+    const total = {
+      sandboxes: sandboxes + sign,
+      cpu: cpu + sign * size.cpu,
+      memoryMiB: memoryMiB + sign * size.memoryMiB,
+      diskMiB: diskMiB + sign * size.diskMiB,
+    };
+    if (total.sandboxes === 0) this.byAccount.delete(account);
+    else this.byAccount.set(account, total);
+  }
+}
 
 /**
- * What each node has promised, as running sums.
+ * What has been promised on each node and to each tenant, as running sums, so that no decision scans the sandboxes.
  *
  * A placement is recorded before it is written, and is never rolled back, since a write that failed may have landed.
  * The write is conditional, so the sandbox's next version either is that write or rules it out. Recording that version
@@ -13,10 +40,25 @@ const nothing: Size = { cpu: 0, memoryMiB: 0, diskMiB: 0 };
  */
 export class Ledger {
   private readonly placed = new Map<string, Sandbox>();
-  private readonly totals = new Map<string, Size>();
+  private readonly nodes = new Totals();
+  private readonly tenants = new Totals();
+  private readonly starting = new Totals();
+  private readonly listeners: ((node: string) => void)[] = [];
 
-  promisedOn(node: string): Size {
-    return this.totals.get(node) ?? nothing;
+  constructor(sandboxes: Mirror<Sandbox>) {
+    sandboxes.subscribe((key, sandbox) => this.record(key, sandbox));
+  }
+
+  ofNode(node: string): Total {
+    return this.nodes.of(node);
+  }
+
+  ofTenant(namespace: string): Total {
+    return this.tenants.of(namespace);
+  }
+
+  startingOn(node: string, flavour: Flavour): number {
+    return this.starting.of(accountOf(node, flavour)).sandboxes;
   }
 
   /** The sandbox as it was recorded, if it holds room on a node. */
@@ -24,26 +66,33 @@ export class Ledger {
     return this.placed.get(keyOf(key));
   }
 
-  /** Replaces what was recorded for the key. Says whether that gave room back. */
-  record(key: ObjectKey, sandbox: Sandbox | undefined): boolean {
+  /** Calls `listener` whenever a sandbox gives its room on a node back. */
+  onRelease(listener: (node: string) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** Replaces what was recorded for the key. */
+  record(key: ObjectKey, sandbox: Sandbox | undefined): void {
     const before = this.get(key);
     const after = sandbox?.status.placement && !hasEnded(sandbox) ? sandbox : undefined;
     if (before) this.add(before, -1);
     if (after) this.add(after, 1);
     if (after) this.placed.set(keyOf(key), after);
     else this.placed.delete(keyOf(key));
-    return before !== undefined && before.status.placement?.node !== after?.status.placement?.node;
+
+    const left = before?.status.placement?.node;
+    if (left === undefined || left === after?.status.placement?.node) return;
+    for (const listener of this.listeners) listener(left);
   }
 
-  private add({ status: { placement, size } }: Sandbox, sign: 1 | -1): void {
+  private add({ metadata: { namespace = "" }, status: { phase, placement, size } }: Sandbox, sign: 1 | -1): void {
     if (!placement || !size) return;
-    const { cpu, memoryMiB, diskMiB } = this.promisedOn(placement.node);
-    const total = {
-      cpu: cpu + sign * size.cpu,
-      memoryMiB: memoryMiB + sign * size.memoryMiB,
-      diskMiB: diskMiB + sign * size.diskMiB,
-    };
-    if (total.cpu === 0) this.totals.delete(placement.node);
-    else this.totals.set(placement.node, total);
+    this.nodes.add(placement.node, size, sign);
+    this.tenants.add(namespace, size, sign);
+    if (phase === "Starting") this.starting.add(accountOf(placement.node, { ...placement, size }), size, sign);
   }
+}
+
+function accountOf(node: string, { engine, size }: Flavour): string {
+  return [node, engine, size.cpu, size.memoryMiB, size.diskMiB].join("/");
 }

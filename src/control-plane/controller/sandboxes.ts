@@ -1,4 +1,4 @@
-import { nodeKind } from "../../resources/node.ts";
+import { isLost, nodeKind, type SandboxNode } from "../../resources/node.ts";
 import { expiresAtMs, hasEnded, sandboxKind, transition, vmFinalizer, type Sandbox } from "../../resources/sandbox.ts";
 import type { WorkQueue } from "../../storage/store/work-queue.ts";
 import { nextStep } from "./next-step.ts";
@@ -11,7 +11,7 @@ export function sandboxReconciler(world: World, queue: WorkQueue): Reconciler {
 
   sandboxes.subscribe((key) => queue.add(key));
   nodes.subscribe(({ name }, node) => {
-    if (node) return;
+    if (!isGone(node)) return;
     for (const { metadata, status } of sandboxes.values()) if (status.placement?.node === name) queue.add(metadata);
   });
 
@@ -48,13 +48,17 @@ export function sandboxReconciler(world: World, queue: WorkQueue): Reconciler {
 
 async function isNodeLost({ store, nodes }: World, sandbox: Sandbox): Promise<boolean> {
   const name = sandbox.status.placement?.node;
-  if (name === undefined || hasEnded(sandbox) || nodes.get({ name })) return false;
+  if (name === undefined || hasEnded(sandbox) || !isGone(nodes.get({ name }))) return false;
   // Failing a sandbox cannot be undone, so a mirror that may trail is not enough.
-  return (await store.get(nodeKind, { name })) === undefined;
+  return isGone(await store.get(nodeKind, { name }));
+}
+
+function isGone(node: SandboxNode | undefined): boolean {
+  return node === undefined || isLost(node);
 }
 
 async function failAsLost({ store, clock }: World, sandbox: Sandbox): Promise<void> {
-  const message = "Its node was removed, and its VM with it. Create the sandbox again.";
+  const message = "Its node fell silent or was removed, so its VM is lost. Create the sandbox again.";
   await store.updateStatus(sandboxKind, transition(sandbox, { reason: "NodeLost", message }, clock.now()));
 }
 

@@ -3,52 +3,82 @@ import { keyOf, type ObjectKey } from "../../resources/kind.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../resources/sandbox.ts";
 import { sizeFor } from "../../resources/size.ts";
 import { resolveTemplate, templateKind, type Template } from "../../resources/template.ts";
-import { place } from "../placement.ts";
-import { Ledger } from "./ledger.ts";
+import { quotasOf, tenantKind, type Tenant } from "../../resources/tenant.ts";
+import { place, type Load } from "../placement.ts";
+import { whyOverQuota } from "./quotas.ts";
+import { SharedReads } from "./shared-reads.ts";
 import type { World } from "./world.ts";
 
-/** Places sandboxes, and has those that must wait tried again when their chances change. */
+/**
+ * Admits and places sandboxes, and has those that must wait tried again when their chances change.
+ *
+ * Nothing is awaited between a decision and its entry in the ledger. That is what admits sandboxes one at a time, while
+ * their writes overlap.
+ */
 export class Scheduler {
-  private readonly ledger = new Ledger();
   /** In order of arrival, so that room goes to the sandbox that has waited longest. */
-  private readonly unplaced = new Map<string, ObjectKey>();
+  private readonly waiting = new Map<string, ObjectKey>();
+  private readonly current;
+  private readonly load: Load;
 
   constructor(
     private readonly world: World,
     retry: (key: ObjectKey) => void,
   ) {
-    const retryUnplaced = () => this.unplaced.forEach((key) => retry(key));
-    world.nodes.subscribe(retryUnplaced);
-    world.templates.subscribe(retryUnplaced);
+    const { store, ledger, overcommit } = world;
+    this.current = { templates: new SharedReads(store, templateKind), tenants: new SharedReads(store, tenantKind) };
+    this.load = {
+      promisedOn: (node) => ledger.ofNode(node),
+      startingOn: (node, flavour) => ledger.startingOn(node, flavour),
+      overcommit,
+    };
+
+    const retryWaiting = () => this.waiting.forEach((key) => retry(key));
+    ledger.onRelease(retryWaiting);
+    world.nodes.subscribe(retryWaiting);
+    world.templates.subscribe(retryWaiting);
+    world.tenants.subscribe(retryWaiting);
+    // A new leader meets sandboxes in the order of their names.
+    for (const { metadata } of [...world.sandboxes.values()].sort(byAge)) this.waiting.set(keyOf(metadata), metadata);
     world.sandboxes.subscribe((key, sandbox) => {
-      if (sandbox && !sandbox.status.placement) this.unplaced.set(keyOf(key), key);
-      else this.unplaced.delete(keyOf(key));
-      if (this.ledger.record(key, sandbox)) retryUnplaced();
+      if (sandbox && !sandbox.status.placement) this.waiting.set(keyOf(key), key);
+      else this.waiting.delete(keyOf(key));
     });
+    retryWaiting();
   }
 
   /** Writes the placement, or else why there is none. `sandbox` is the mirror's. */
   async schedule(sandbox: Sandbox): Promise<void> {
-    const { store, sandboxes, clock } = this.world;
-    const template = await this.templateOf(sandbox);
-    // Only a version that the mirror has yet to show can settle a ledger entry.
-    if (sandboxes.get(sandbox.metadata) !== sandbox) return;
+    const { store, sandboxes, templates, tenants, ledger } = this.world;
+    const { metadata, spec, status } = sandbox;
+    const templateKey = { namespace: metadata.namespace, name: spec.template };
+    const tenantKey = { name: metadata.namespace ?? "" };
 
-    // A placement whose write failed is repeated as it was, since that write may still land.
-    const next = this.ledger.get(sandbox.metadata) ?? transition(sandbox, this.decide(sandbox, template), clock.now());
-    if (isDeepStrictEqual(next.status, sandbox.status)) return;
-    this.ledger.record(sandbox.metadata, next);
+    // Tries of a sandbox that waits are many, so the mirrors may say that nothing has changed.
+    const isUnchanged = (next: Sandbox) => isDeepStrictEqual(next.status, status);
+    if (status.reason && isUnchanged(this.next(sandbox, templates.get(templateKey), tenants.get(tenantKey)))) return;
+
+    // They may say no more than that: a template or a quota written just before the sandbox must hold for it.
+    const [template, tenant] = await Promise.all([
+      this.current.templates.get(templateKey),
+      this.current.tenants.get(tenantKey),
+    ]);
+    // Only a version that the mirror has yet to show can settle a ledger entry.
+    if (sandboxes.get(metadata) !== sandbox) return;
+    const next = this.next(sandbox, template, tenant);
+    if (isUnchanged(next)) return;
+    ledger.record(metadata, next);
     await store.updateStatus(sandboxKind, next);
   }
 
-  private async templateOf({ metadata, spec, status }: Sandbox): Promise<Template | undefined> {
-    const key = { namespace: metadata.namespace, name: spec.template };
-    // A template written just before a new sandbox may not be mirrored yet. Later tries are many, and must be cheap.
-    return status.reason === undefined ? this.world.store.get(templateKind, key) : this.world.templates.get(key);
+  private next(sandbox: Sandbox, template: Template | undefined, tenant: Tenant | undefined): Sandbox {
+    const { ledger, clock } = this.world;
+    // A placement whose write failed is repeated as it was, since that write may still land.
+    return ledger.get(sandbox.metadata) ?? transition(sandbox, this.decide(sandbox, template, tenant), clock.now());
   }
 
-  private decide({ spec }: Sandbox, stored: Template | undefined): Transition {
-    const { nodes, defaultIsolation, overcommit } = this.world;
+  private decide({ metadata, spec }: Sandbox, stored: Template | undefined, tenant: Tenant | undefined): Transition {
+    const { nodes, ledger, defaultIsolation, defaultQuotas } = this.world;
     const template = resolveTemplate(spec.template, stored);
     if (!template) {
       const message = `There is no SandboxTemplate ${spec.template} in this namespace. Create it, and this sandbox starts.`;
@@ -56,7 +86,15 @@ export class Scheduler {
     }
     const size = sizeFor(spec.resources, template.resources);
     const need = { size, isolation: spec.isolation ?? defaultIsolation, engine: spec.engine };
-    const decision = place(need, nodes.values(), { promisedOn: (node) => this.ledger.promisedOn(node), overcommit });
+    const decision = place(need, nodes.values(), this.load);
+    if (decision.reason === "Unschedulable") return decision;
+
+    const overQuota = whyOverQuota(size, ledger.ofTenant(metadata.namespace ?? ""), quotasOf(tenant, defaultQuotas));
+    if (overQuota) return { reason: "QuotaExceeded", message: overQuota };
     return decision.reason === "Scheduled" ? { ...decision, size } : decision;
   }
+}
+
+function byAge(a: Sandbox, b: Sandbox): number {
+  return Date.parse(a.metadata.creationTimestamp) - Date.parse(b.metadata.creationTimestamp);
 }

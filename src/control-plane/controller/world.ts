@@ -4,9 +4,12 @@ import type { ObjectKey } from "../../resources/kind.ts";
 import type { SandboxNode } from "../../resources/node.ts";
 import type { Sandbox } from "../../resources/sandbox.ts";
 import type { Template } from "../../resources/template.ts";
+import type { Quotas, Tenant } from "../../resources/tenant.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import type { Overcommit } from "../placement.ts";
+import type { Ledger } from "./ledger.ts";
+import type { Machines } from "./machines.ts";
 
 /** What reconcilers read and write. */
 export interface World {
@@ -14,8 +17,12 @@ export interface World {
   clock: Clock;
   sandboxes: Mirror<Sandbox>;
   templates: Mirror<Template>;
+  tenants: Mirror<Tenant>;
   nodes: Mirror<SandboxNode>;
+  ledger: Ledger;
+  machines: Machines;
   defaultIsolation: Isolation;
+  defaultQuotas: Quotas;
   overcommit: Overcommit;
 }
 

@@ -7,6 +7,10 @@ import { leasesIn, microTime } from "./lease.ts";
 export const nodeLeaseLabel = "space.dev/node-lease";
 export const nodeRenewalSeconds = 5;
 
+export function nodeLeaseName(nodeName: string): string {
+  return `space-node-${nodeName}`;
+}
+
 export interface NodeLeaseOptions {
   kube: Kubernetes;
   namespace: string;
@@ -41,7 +45,7 @@ async function keep(options: NodeLeaseOptions, stopping: AbortSignal): Promise<v
 
 async function renew({ kube, namespace, nodeName, clock }: NodeLeaseOptions, signal: AbortSignal): Promise<void> {
   const path = leasesIn(namespace);
-  const name = `space-node-${nodeName}`;
+  const name = nodeLeaseName(nodeName);
   const body = {
     metadata: { name, labels: { [nodeLeaseLabel]: "true" } },
     spec: { holderIdentity: nodeName, renewTime: microTime(clock.now()) },

@@ -101,6 +101,8 @@ export async function startHarness() {
         status: {
           capacity: { cpu, memoryMiB: 2 ** 20, diskMiB: 2 ** 20 },
           engines: [{ name: "qemu", isolation: "Emulated", version: "1" }],
+          warm: [],
+          cached: [],
         },
       });
     },
@@ -113,7 +115,6 @@ export async function startHarness() {
     },
     async whileStopped(work: () => Promise<unknown>) {
       await controller.stop();
-      metrics.clear();
       await work();
       controller = await start();
     },
