@@ -16,12 +16,13 @@ export default defineConfig({
           ...timeouts,
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["**/*.{vm,kube,install,firecracker,cluster}.test.ts"],
+          exclude: ["**/*.{vm,kube,install,firecracker,cluster,lab}.test.ts"],
         },
       },
       { test: { ...withVms, name: "vm", include: ["test/**/*.vm.test.ts"] } },
       { test: { ...withVms, name: "kube", include: ["test/**/*.kube.test.ts"] } },
       { test: { ...withVms, name: "firecracker", include: ["test/**/*.firecracker.test.ts"], testTimeout: 400_000 } },
+      { test: { ...withVms, name: "lab", include: ["test/**/*.lab.test.ts"], testTimeout: 2_400_000 } },
       { test: { ...withVms, name: "install", include: ["test/**/*.install.test.ts"] } },
       {
         test: {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFile, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { chmod, copyFile, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -19,26 +19,35 @@ import type { Progress } from "../../src/resources/progress.ts";
 
 const flags = [
   "--variant=apt",
-  "--include=bubblewrap,busybox-static,e2fsprogs,libatomic1,qemu-system-x86",
+  "--include=bubblewrap,busybox-static,e2fsprogs,libatomic1,qemu-system-x86,runc,socat",
   "--dpkgopt=force-unsafe-io",
 ];
 
 const modules = [
   ...["virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "virtio_blk"],
+  ...["failover", "net_failover", "virtio_net"],
   ...["libcrc32c", "erofs", "overlay", "irqbypass", "kvm", "kvm-amd"],
 ];
 
 const jobTimeoutMs = 30 * 60_000;
 
+export interface Job {
+  cgroupVersion: 1 | 2;
+  /** One loopback port of each side that also answers on the other's loopback. Nothing else gets in or out. */
+  ports?: { ofHost: number; ofLab: number };
+  /** Pulls the plug. */
+  signal?: AbortSignal;
+}
+
 export interface Lab {
   /** Boots, runs a shell script as root, and powers off. Output is passed on. What it writes is there next time. */
-  run(script: string, options: { cgroupVersion: 1 | 2 }): Promise<{ succeeded: boolean }>;
+  run(script: string, job: Job): Promise<{ succeeded: boolean }>;
   close(): Promise<void>;
 }
 
 /**
  * A Debian machine with /dev/kvm, for a host that has none: QEMU emulates a CPU that has AMD's virtualization.
- * It proves function and says nothing of speed. It has no network. `files` maps its paths to the host's.
+ * It proves function and says nothing of speed. `files` maps its paths to the host's.
  */
 export async function openLab(settings: Settings, progress: Progress, files: Record<string, string>): Promise<Lab> {
   await installPackages(imagePackages, progress);
@@ -48,9 +57,10 @@ export async function openLab(settings: Settings, progress: Progress, files: Rec
     name: "lab",
     title: "Building the lab's system",
     inputs: [suite, flags],
-    build: (directory, detail) => {
+    async build(directory, detail) {
       const fetchBusybox = `--customize-hook=download /bin/busybox '${join(directory, "busybox")}'`;
-      return buildRootImage(directory, [...flags, fetchBusybox], settings.debianMirror, detail);
+      await buildRootImage(directory, [...flags, fetchBusybox], settings.debianMirror, detail);
+      await chmod(join(directory, "busybox"), 0o755);
     },
   });
 
@@ -66,14 +76,14 @@ export async function openLab(settings: Settings, progress: Progress, files: Rec
 
   return {
     close,
-    async run(script, { cgroupVersion }) {
+    async run(script, job) {
       await packInitramfs(directory, kernel, modules, async (root) => {
         await copyFile(new URL("init", import.meta.url), join(root, "init"));
         await copyFile(join(system, "busybox"), join(root, "busybox"));
-        await writeFile(join(root, "job"), script);
-        await run("chmod", ["755", "init", "busybox"], { cwd: root });
+        await writeFile(join(root, "job"), `${job.ports ? forwarders(job.ports) : ""}\n${script}`);
+        await chmod(join(root, "init"), 0o755);
       });
-      return boot(directory, kernel, system, cgroupVersion);
+      return boot(directory, kernel, system, job);
     },
   };
 }
@@ -88,7 +98,26 @@ async function packPayload(directory: string, files: Record<string, string>) {
   await rm(root, { recursive: true });
 }
 
-async function boot(directory: string, kernel: string, system: string, cgroupVersion: number) {
+// These addresses exist only inside QEMU, whose restricted network reaches nothing but the two forwards.
+const [labAddress, hostAddress] = ["192.0.2.15", "192.0.2.100"];
+
+function networkFor({ ofHost, ofLab }: Job["ports"], system: string): string {
+  return [
+    "user,model=virtio-net-pci,restrict=on,ipv6=off,net=192.0.2.0/24",
+    `hostfwd=tcp:127.0.0.1:${ofLab}-${labAddress}:1`,
+    `guestfwd=tcp:${hostAddress}:1-cmd:${join(system, "busybox")} nc 127.0.0.1 ${ofHost}`,
+  ].join(",");
+}
+
+function forwarders({ ofHost, ofLab }: Job["ports"]): string {
+  return `
+    busybox ip address add ${labAddress}/24 dev eth0
+    busybox ip link set eth0 up
+    socat TCP-LISTEN:1,fork TCP:127.0.0.1:${ofLab} &
+    socat TCP-LISTEN:${ofHost},fork,bind=127.0.0.1 TCP:${hostAddress}:1 &`;
+}
+
+async function boot(directory: string, kernel: string, system: string, { cgroupVersion, ports, signal }: Job) {
   const commandLine = [
     ...["console=ttyS0", "quiet", "panic=-1", "cryptomgr.notests", "mitigations=off", "norandmaps"],
     ...["tsc=reliable", `tsc_early_khz=${hostTscKhz()}`, "no_timer_check", `cgroup_version=${cgroupVersion}`],
@@ -99,12 +128,22 @@ async function boot(directory: string, kernel: string, system: string, cgroupVer
     [
       // With a second CPU, the emulated virtualization is not reliable.
       ...["-accel", "tcg", "-M", "q35", "-cpu", "max", "-smp", "1", "-m", "3072"],
-      ...["-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-serial", "stdio"],
+      ...[
+        "-nodefaults",
+        "-display",
+        "none",
+        "-nic",
+        ports ? networkFor(ports, system) : "none",
+        "-no-reboot",
+        "-serial",
+        "stdio",
+      ],
       ...["-kernel", join(kernel, "vmlinuz"), "-initrd", "initramfs.cpio", "-append", commandLine.join(" ")],
       ...drives.flatMap((drive) => ["-drive", `if=virtio,format=raw,file=${drive}`]),
     ],
     { cwd: directory, stdio: ["ignore", "pipe", "inherit"], timeout: jobTimeoutMs },
   );
+  signal?.addEventListener("abort", () => qemu.kill());
   let succeeded = false;
   createInterface({ input: qemu.stdout }).on("line", (line) => {
     console.log(line);

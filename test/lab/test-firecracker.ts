@@ -1,5 +1,5 @@
 // `npm run test:firecracker`: the real Firecracker under its jailer, here if this machine can run it and otherwise in
-// the lab. Arguments go to vitest.
+// the lab. Arguments go to vitest. With --image, it is the container image's node pod that runs in the lab.
 import { spawnSync } from "node:child_process";
 import { join, relative } from "node:path";
 import { stderrProgress } from "../../src/clients/cli/progress.ts";
@@ -23,15 +23,20 @@ if (!settings.firecracker.path) {
   const rule = "!".repeat(100);
   console.log(`${rule}\nSKIPPED: the real Firecracker was NOT tested, because SPACE_FIRECRACKER is not set.`);
   console.log(`Set it to the firecracker of an official release, 1.16 or later, with its jailer beside it.\n${rule}`);
+} else if (chosen.includes("--image")) {
+  process.exitCode = runHere(["node_modules/vitest/vitest.mjs", "run", "--project", "lab"], process.env) ? 0 : 1;
 } else {
   await setUpMachine(settings, progress);
   const isKvmHost = checkKvm(settings.mayUseKvm).verdict === "ok" && isRoot();
-  process.exitCode = (isKvmHost ? runHere() : await runInLab()) ? 0 : 1;
+  process.exitCode = (
+    isKvmHost ? runHere([...vitest, ...chosen], { ...process.env, SPACE_KVM: "auto" }) : await runInLab()
+  )
+    ? 0
+    : 1;
 }
 
-function runHere(): boolean {
-  const env = { ...process.env, SPACE_KVM: "auto" };
-  return spawnSync(process.execPath, [...vitest, ...chosen], { cwd: packageRoot, env, stdio: "inherit" }).status === 0;
+function runHere(args: string[], env: NodeJS.ProcessEnv): boolean {
+  return spawnSync(process.execPath, args, { cwd: packageRoot, env, stdio: "inherit" }).status === 0;
 }
 
 async function runInLab(): Promise<boolean> {
