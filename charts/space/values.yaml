@@ -115,7 +115,7 @@ node:
     extraEnv: []
     resources:
       requests: { cpu: 100m, memory: 192Mi }
-  # A memory limit here would also count the VMs that have no cgroup of their own.
+  # A memory limit here also caps the capacity that the node offers to sandboxes.
   supervisor:
     extraEnv: []
     resources:

@@ -1,0 +1,23 @@
+import { join } from "node:path";
+import { writeKubeconfig, type TestCluster } from "../support/kube.ts";
+import { chart, helm, render } from "./helm.ts";
+
+/** Installs the release `space`, and the accounts that its hooks would get. With no kubelets, no pod runs. */
+export async function installChart(cluster: TestCluster, values: object = {}): Promise<string> {
+  const install = ["upgrade", "--install", "space", chart, "--namespace=space", "--create-namespace"];
+  // The test cluster starts with the CRDs.
+  const notes = await helm([...install, "--take-ownership", "--force-conflicts"], values, cluster.kubeconfig);
+  const items = (await render(values)).all.filter(
+    ({ kind, metadata }) => metadata.name === "space-uninstall" && kind !== "Job",
+  );
+  await cluster.kubectl(["apply", "--filename=-"], JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  return notes;
+}
+
+/** A kubeconfig with just the rights that the chart gives a role. */
+export async function kubeconfigOf(cluster: TestCluster, role: string): Promise<string> {
+  const token = await cluster.kubectl(["create", "token", `space-${role}`, "--namespace=space"]);
+  const path = join(cluster.folder, `${role}.kubeconfig`);
+  await writeKubeconfig(path, { server: cluster.url, "certificate-authority": cluster.caFile }, token.trim());
+  return path;
+}

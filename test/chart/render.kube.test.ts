@@ -1,0 +1,195 @@
+import { cp, readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { scratchFolder } from "../support/scratch.ts";
+import { packageRoot } from "../support/server.ts";
+import { chart, helm, image, render, renderText, type Manifest } from "./helm.ts";
+
+const odd = `a "b" 'c' \\d $(HOME) $$ {{ e }} <f> & #g: ñ 🚀\n\th`;
+
+test("the chart passes a strict lint", async () => {
+  expect(await helm(["lint", "--strict", chart], {})).toContain("0 chart(s) failed");
+});
+
+test("two renders are identical, and hold no Secret and no claim on storage", async () => {
+  const text = await renderText();
+  expect(await renderText()).toBe(text);
+  expect(text).not.toMatch(/^kind: (Secret|PersistentVolumeClaim|StatefulSet)$/m);
+});
+
+test("its CRDs are the project's, and outlast the release", async () => {
+  const folder = join(packageRoot, "crds");
+  const files = await Promise.all((await readdir(folder)).map((name) => readFile(join(folder, name), "utf8")));
+  const isCrd = ({ kind }: Manifest) => kind === "CustomResourceDefinition";
+  const crds = (await render()).all.filter(isCrd);
+  expect(crds.map(({ spec }) => spec)).toEqual(files.map((text) => parse(text, { version: "1.1" }).spec));
+  for (const { metadata } of crds) expect(metadata.annotations).toEqual({ "helm.sh/resource-policy": "keep" });
+  expect((await render({ crds: { install: false } })).all.filter(isCrd)).toEqual([]);
+});
+
+describe("values", () => {
+  test("arrive as they were set", async () => {
+    const defaultQuotas = { sandboxes: 0, cpu: 20_000_000, storedBytes: 2 ** 53 - 1, memory: "1.5Gi" };
+    const podLabels = { yes: "true", number: "007", empty: "" };
+    const extra = { name: "EXTRA", value: odd };
+    const { env, find, container } = await render({
+      defaultQuotas,
+      isolation: { useKvm: false },
+      api: { replicas: 0, rateLimit: 1_000_000, podLabels, podAnnotations: { odd }, extraEnv: [extra] },
+      controller: { overcommit: { cpu: 1.5, disk: 10_000_000 }, disruptionBudget: { maxUnavailable: 0 } },
+      node: { warmPool: 0, hostPath: `/${odd}`, drive: { iops: 123_456_789_012 } },
+      redis: { url: `redis://${odd.replace("\n", "")}` },
+      uninstall: { endSandboxes: false },
+    });
+    expect(env("api")).toMatchObject({
+      SPACE_RATE_LIMIT: "1000000",
+      SPACE_REDIS_URL: `redis://${odd.replace("\n", "")}`,
+      SPACE_TRUSTED_PROXIES: "",
+    });
+    expect(container("api").env).toContainEqual(extra);
+    for (const role of ["api", "controller"]) expect(JSON.parse(env(role).SPACE_DEFAULT_QUOTAS)).toEqual(defaultQuotas);
+    expect(env("controller")).toMatchObject({ SPACE_OVERCOMMIT_CPU: "1.5", SPACE_OVERCOMMIT_DISK: "10000000" });
+    expect(env("agent").SPACE_WARM_POOL).toBe("0");
+    expect(env("supervisor")).toMatchObject({ SPACE_DRIVE_IOPS: "123456789012", SPACE_KVM: "off" });
+    expect(env("uninstall").SPACE_END_SANDBOXES).toBe("false");
+    expect(find("Deployment", "api").spec).toMatchObject({
+      replicas: 0,
+      template: { metadata: { labels: podLabels, annotations: { odd } } },
+    });
+    expect(find("PodDisruptionBudget", "controller").spec.maxUnavailable).toBe(0);
+    expect(find("DaemonSet", "node").spec.template.spec.volumes[1].hostPath.path).toBe(`/${odd}`);
+  });
+
+  test.for<[string, object]>([
+    ["image.repository", { image: {} }],
+    ["replica", { api: { replica: 3 } }],
+    ["/api/replicas", { api: { replicas: -1 } }],
+    ["/image/tag", { image: { ...image, tag: 1.1 } }],
+    ["/isolation/allowEmulation", { isolation: { allowEmulation: "false" } }],
+    ["/isolation/default", { isolation: { default: "hardware" } }],
+    ["/defaultQuotas/memory", { defaultQuotas: { memory: "2GB" } }],
+    ["/controller/overcommit/cpu", { controller: { overcommit: { cpu: 0 } } }],
+    ["/node/hostPath", { node: { hostPath: "/" } }],
+    ["/redis/url", { redis: { url: "redis.example.test" } }],
+    ["tls.node.existingSecret", { tls: { api: { existingSecret: "mine" } } }],
+  ])("that are wrong are refused, naming %s", async ([field, values]) => {
+    await expect(renderText(values)).rejects.toThrow(field);
+  });
+
+  test("cannot take a pod out of its selector", async () => {
+    const { find } = await render({ api: { podLabels: { "app.kubernetes.io/component": "node" } } });
+    const { selector, template } = find("Deployment", "api").spec;
+    expect(template.metadata.labels).toEqual(selector.matchLabels);
+  });
+});
+
+test.for([
+  [{}, "false", "UserKernel"],
+  [{ allowEmulation: true }, "true", "Emulated"],
+  [{ allowEmulation: true, default: "Hardware" }, "true", "Hardware"],
+  [{ default: "Emulated" }, "false", "Emulated"],
+] as const)("isolation %j gives emulation %s and the default %s", async ([isolation, emulation, least]) => {
+  const { env } = await render({ isolation });
+  expect(env("supervisor").SPACE_ALLOW_EMULATION).toBe(emulation);
+  for (const role of ["api", "controller"]) expect(env(role).SPACE_DEFAULT_ISOLATION).toBe(least);
+});
+
+test("node pods stay the same when other values or the chart's version change", async () => {
+  const from = await scratchFolder();
+  await cp(join(packageRoot, chart), from, { recursive: true });
+  const description = await readFile(join(from, "Chart.yaml"), "utf8");
+  await writeFile(join(from, "Chart.yaml"), description.replace(/^version: .*/m, "version: 99.0.0"));
+  const common = { replicas: 3, logLevel: "debug", podLabels: { a: "b" }, extraEnv: [{ name: "A", value: "b" }] };
+  const values = {
+    api: { ...common, rateLimit: 5, service: { port: 81 } },
+    controller: { ...common, nodeLostSeconds: 90, overcommit: { cpu: 2 } },
+    apiKey: { existingSecret: "mine" },
+    defaultQuotas: { sandboxes: 1 },
+    isolation: { default: "Hardware" },
+    redis: { url: "redis://example.test" },
+    s3: { enabled: false },
+    serviceMonitor: { enabled: true },
+  };
+  const [before, after] = [await render(), await render(values, { from })];
+  expect(after.find("DaemonSet", "node").spec).toEqual(before.find("DaemonSet", "node").spec);
+});
+
+test("every pod takes its image and pull secrets from the overrides", async () => {
+  const digest = `sha256:${"0".repeat(64)}`;
+  const { containers, pods } = await render({
+    image: { registry: "lost.test", repository: "team/space", tag: "lost", digest, pullSecrets: ["a"] },
+    global: { imageRegistry: "mirror.test:5000", imagePullSecrets: ["b", { name: "c" }] },
+  });
+  expect(new Set(containers.map((each) => each.image))).toEqual(new Set([`mirror.test:5000/team/space@${digest}`]));
+  for (const { spec } of pods) expect(spec.imagePullSecrets).toEqual([{ name: "a" }, { name: "b" }, { name: "c" }]);
+});
+
+describe("Secrets", () => {
+  test("are all made by the controller unless they are given", async () => {
+    expect((await render()).env("controller").SPACE_GENERATE).toBe("ca,api-tls,node-tls,api-key,redis,s3");
+  });
+
+  test("that are given are used, and the controller then has no right to any", async () => {
+    const given = (existingSecret: string) => ({ existingSecret });
+    const tls = { api: given("t1"), node: given("t2") };
+    const { env, find, pods } = await render({ tls, apiKey: given("123"), redis: given("r"), s3: given("s") });
+    expect(env("api")).toMatchObject({ SPACE_API_KEY: { name: "123" }, SPACE_REDIS_PASSWORD: { name: "r" } });
+    expect(env("smoke-test").SPACE_API_KEY.name).toBe("123");
+    expect(env("redis").REDIS_PASSWORD.name).toBe("r");
+    expect(env("s3")).toMatchObject({ AWS_ACCESS_KEY_ID: { name: "s" }, AWS_SECRET_ACCESS_KEY: { name: "s" } });
+    const mounted = pods.flatMap(({ spec }) => spec.volumes ?? []).flatMap(({ secret }) => secret?.secretName ?? []);
+    expect(mounted.sort()).toEqual(["t1", "t2"]);
+    expect(env("controller").SPACE_GENERATE).toBe("");
+    expect(JSON.stringify(find("Role", "controller"))).not.toContain("secrets");
+  });
+});
+
+test("with your own Redis, none is bundled and no password is made up", async () => {
+  const { all, env } = await render({ redis: { url: "rediss://redis.example.test:6380" } });
+  expect(all.filter(({ metadata }) => metadata.name === "space-redis")).toEqual([]);
+  expect(env("api")).not.toHaveProperty("SPACE_REDIS_PASSWORD");
+  expect(env("controller").SPACE_GENERATE).not.toContain("redis");
+});
+
+test("only the supervisor has privileges or the host's files, and it has no credentials", async () => {
+  const { containers, container, find } = await render();
+  const { spec } = find("DaemonSet", "node").spec.template;
+  const mountsOf = (name: string) => container(name).volumeMounts.map((mount: Manifest) => mount.name);
+  expect(containers.filter((each) => each.securityContext.privileged)).toEqual([container("supervisor")]);
+  expect(spec.automountServiceAccountToken).toBe(false);
+  expect(mountsOf("supervisor")).toEqual(["run", "state", "cgroups"]);
+  expect(mountsOf("agent")).toEqual(["run", "tls", "token"]);
+  expect(container("agent").securityContext).toEqual(container("api").securityContext);
+});
+
+test("the Ingress exposes the API's public paths alone", async () => {
+  const { find } = await render({ ingress: { enabled: true, host: "*.example.test", tlsSecret: "web" } });
+  const { rules, tls } = find("Ingress", "api").spec;
+  expect(rules[0].http.paths.map(({ path }: Manifest) => path)).toEqual(["/openapi.json", "/v1"]);
+  expect(tls).toEqual([{ hosts: [rules[0].host], secretName: "web" }]);
+});
+
+test("each long-lived pod has a NetworkPolicy, and only the API may reach a node's guests or Redis", async () => {
+  const { find } = await render();
+  for (const component of ["api", "controller", "node", "redis", "s3", "drain-guard"]) {
+    expect(find("NetworkPolicy", component).spec.podSelector.matchLabels["app.kubernetes.io/component"]).toBe(
+      component,
+    );
+  }
+  const from = [{ podSelector: find("Deployment", "api").spec.selector }];
+  expect(find("NetworkPolicy", "node").spec.ingress[0]).toEqual({ ports: [{ port: 7443 }], from });
+  expect(find("NetworkPolicy", "redis").spec.ingress).toEqual([{ ports: [{ port: 6379 }], from }]);
+});
+
+test("the ServiceMonitor reaches every role's metrics", async () => {
+  const { all, find, containers } = await render({ serviceMonitor: { enabled: true, labels: { release: "prom" } } });
+  const { metadata, spec } = find("ServiceMonitor", "metrics");
+  const selected = ({ kind, metadata: { labels } }: Manifest) =>
+    kind === "Service" && Object.entries(spec.selector.matchLabels).every(([key, value]) => labels[key] === value);
+  const ports = all.filter(selected).flatMap((service) => service.spec.ports.map(({ name }: Manifest) => name));
+  const served = containers.flatMap((each) => each.readinessProbe?.httpGet?.port ?? []);
+  expect(ports.sort()).toEqual(served.sort());
+  expect(new Set(spec.endpoints.map(({ port }: Manifest) => port))).toEqual(new Set(served));
+  expect(metadata.labels.release).toBe("prom");
+});

@@ -1,0 +1,119 @@
+// This file runs last, since it uninstalls the release. It leaves a new one behind.
+import { cp, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { parseDocument } from "yaml";
+import { SecretSuffix } from "../../src/control-plane/installation/secrets.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { packageRoot } from "../support/server.ts";
+import { helm, kubectl, nodes } from "./support/cluster.ts";
+import { connectApi, inRelease, installRelease, readSecret, readyPods, release, values } from "./support/release.ts";
+import { applySandbox, countVms, deleteSandboxes, sandboxes, waitForWarmNodes } from "./support/sandboxes.ts";
+
+const onRelease = (command: string, ...rest: string[]) =>
+  [command, release.name, `--namespace=${release.namespace}`].concat(rest);
+const readSecrets = () => Promise.all(SecretSuffix.options.map(readSecret));
+const waitUntilReady = (...args: string[]) =>
+  kubectl(["wait", sandboxes, ...args, "--for=condition=Ready", "--timeout=200s"]);
+
+async function openApi() {
+  const api = await connectApi();
+  onTestFinished(() => api.close());
+  return api.client;
+}
+
+async function countAllVms() {
+  const counts = await Promise.all(nodes.map(({ name }) => countVms(name)));
+  return counts.reduce((a, b) => ({ processes: a.processes + b.processes, workspaces: a.workspaces + b.workspaces }));
+}
+
+/** A copy of the chart at a later version, whose Sandbox has the new field `spec.note`. */
+async function nextChart(): Promise<string> {
+  const folder = await scratchFolder();
+  await cp(join(packageRoot, release.chart), folder, { recursive: true });
+  const edit = async (file: string, path: (string | number)[], value: unknown) => {
+    const document = parseDocument(await readFile(join(folder, file), "utf8"), { version: "1.1" });
+    document.setIn(path, value);
+    await writeFile(join(folder, file), document.toString({ lineWidth: 0 }));
+  };
+  const fields = ["spec", "versions", 0, "schema", "openAPIV3Schema", "properties", "spec", "properties"];
+  await edit(`files/crds/${sandboxes}.yaml`, [...fields, "note"], { type: "string" });
+  await edit("Chart.yaml", ["version"], "99.0.0");
+  return folder;
+}
+
+test("helm test runs a sandbox through the API", async () => {
+  expect(await helm(onRelease("test", "--logs"))).toContain("ran a command and deleted the sandbox");
+});
+
+test("an upgrade adds a field to a CRD, keeps the keys, and leaves a counter running", async () => {
+  onTestFinished(() => deleteSandboxes());
+  const before = await openApi();
+  await before.sandboxes.create({ name: "counter" });
+  const command = "i=0; while sleep 0.2; do i=$((i + 1)); echo $i > /tmp/next; mv /tmp/next /tmp/count; done";
+  const counter = await before.sandbox("counter").processes.start({ command });
+  const [secrets, nodePods, apiPods] = [await readSecrets(), await readyPods("node"), await readyPods("api")];
+  await expect(applySandbox("noted", { note: "new" })).rejects.toThrow('unknown field "spec.note"');
+
+  const changes = ["--set=api.rateLimit=1000000", "--set=controller.nodeLostSeconds=60"];
+  await helm(onRelease("upgrade", await nextChart(), "--values=-", ...changes, "--wait"), JSON.stringify(values));
+
+  await applySandbox("noted", { note: "new" });
+  // By then the controller and a node have both written it.
+  await waitUntilReady("noted");
+  expect(await kubectl(["get", sandboxes, "noted", "--output=jsonpath={.spec.note}"])).toBe("new");
+  expect(await readSecrets()).toEqual(secrets);
+  expect(await readyPods("node")).toEqual(nodePods);
+  await expect.poll(() => readyPods("api")).not.toContainEqual(expect.toBeOneOf(apiPods));
+
+  const guest = (await openApi()).sandbox("counter");
+  const count = async () => Number((await guest.exec({ command: "cat /tmp/count" })).stdout);
+  await expect.poll(count).toBeGreaterThan(await count());
+  expect(await guest.processes.get(counter.id)).toEqual(counter);
+});
+
+test("deleting a namespace ends its sandboxes, and finishes", async () => {
+  const warm = values.node.warmPool * nodes.length;
+  await kubectl(["create", "namespace", "doomed"]);
+  for (const name of ["one", "two"]) {
+    const manifest = { apiVersion: "space.dev/v1alpha1", kind: "Sandbox", metadata: { name, namespace: "doomed" } };
+    await kubectl(["apply", "--filename=-"], JSON.stringify(manifest));
+  }
+  await waitUntilReady("--all", "--namespace=doomed");
+  await expect.poll(countAllVms).toEqual({ processes: warm + 2, workspaces: warm + 2 });
+
+  await kubectl(["delete", "namespace", "doomed", "--timeout=120s"]);
+  await expect.poll(countAllVms).toEqual({ processes: warm, workspaces: warm });
+});
+
+test("an uninstall that may not end sandboxes refuses with instructions, and all goes on working", async () => {
+  onTestFinished(() => deleteSandboxes());
+  await helm(onRelease("upgrade", release.chart, "--reuse-values", "--set=uninstall.endSandboxes=false"));
+  const client = await openApi();
+  await client.sandboxes.create({ name: "precious" });
+
+  await expect(helm(onRelease("uninstall"))).rejects.toThrow(/default\/precious.*kubectl delete sandboxes/s);
+  expect(await client.sandbox("precious").exec({ command: "echo ok" })).toMatchObject({ stdout: "ok\n" });
+
+  // Helm now holds the release as "uninstalling", which only a rollback undoes.
+  await helm(onRelease("rollback"));
+  expect(await helm(onRelease("status"))).toContain("STATUS: deployed");
+});
+
+test("an uninstall with live sandboxes leaves no VM and nothing stuck, and a reinstall keeps the keys", async () => {
+  await applySandbox("live");
+  await applySandbox("waiting", { template: "missing" });
+  await waitUntilReady("live");
+  const secrets = await readSecrets();
+
+  await helm(onRelease("uninstall", "--wait"));
+  expect(await kubectl(["get", `${sandboxes},sandboxnodes.space.dev`, "--all-namespaces", "--output=name"])).toBe("");
+  expect(await countAllVms()).toEqual({ processes: 0, workspaces: 0 });
+  await expect.poll(() => inRelease("get", "pods,jobs,leases,services,roles", "--output=name")).toBe("");
+  expect(await kubectl(["get", "clusterroles,clusterrolebindings", "--output=name"])).not.toContain("/space-");
+
+  await installRelease();
+  await waitForWarmNodes();
+  expect(await readSecrets()).toEqual(secrets);
+  expect(await helm(onRelease("test"))).toContain("Succeeded");
+}, 600_000);

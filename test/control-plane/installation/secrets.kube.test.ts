@@ -1,0 +1,97 @@
+import { X509Certificate } from "node:crypto";
+import { pino } from "pino";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { ensureSecrets, SecretSuffix, type SecretsOptions } from "../../../src/control-plane/installation/secrets.ts";
+import { systemClock as clock } from "../../../src/resources/clock.ts";
+import { openKubernetes, type Call, type Kubernetes } from "../../../src/storage/kubernetes/client.ts";
+import { installChart, kubeconfigOf } from "../../chart/accounts.ts";
+import { startCluster, type TestCluster } from "../../support/kube.ts";
+
+const logger = pino({ level: "silent" });
+let cluster: TestCluster;
+let kube: Kubernetes;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  await installChart(cluster);
+  kube = openKubernetes({ kubeconfig: await kubeconfigOf(cluster, "controller"), logger, clock });
+});
+beforeEach(async () => void (await remove(...SecretSuffix.options)));
+afterAll(async () => {
+  await kube?.close();
+  await cluster?.stop();
+});
+
+const ensure = (options: Partial<SecretsOptions> = {}) =>
+  ensureSecrets({ kube, namespace: "space", prefix: "space", wanted: SecretSuffix.options, clock, logger, ...options });
+
+const remove = (...suffixes: string[]) =>
+  cluster.kubectl(["-n=space", "delete", "secrets", "--ignore-not-found", ...suffixes.map((each) => `space-${each}`)]);
+
+/** Each Secret's data in base64, by its suffix. */
+async function stored(): Promise<Record<string, Record<string, string>>> {
+  const list = await cluster.kubectl(["-n=space", "get", "secrets", "--selector=owner!=helm", "--output=json"]);
+  const items: { metadata: { name: string }; data: Record<string, string> }[] = JSON.parse(list).items;
+  return Object.fromEntries(items.map(({ metadata, data }) => [metadata.name.replace("space-", ""), data]));
+}
+
+async function expectWhole() {
+  const secrets = await stored();
+  const tls = ["ca.crt", "tls.crt", "tls.key"];
+  expect(Object.fromEntries(Object.entries(secrets).map(([name, data]) => [name, Object.keys(data)]))).toEqual({
+    ca: ["tls.crt", "tls.key"],
+    "api-tls": tls,
+    "node-tls": tls,
+    "api-key": ["apiKey"],
+    redis: ["password"],
+    s3: ["accessKeyId", "secretAccessKey"],
+  });
+  const certificate = (name: string) => new X509Certificate(Buffer.from(secrets[name]["tls.crt"], "base64"));
+  for (const leaf of ["api-tls", "node-tls"]) {
+    expect(secrets[leaf]["ca.crt"]).toBe(secrets.ca["tls.crt"]);
+    expect(certificate(leaf).verify(certificate("ca").publicKey)).toBe(true);
+  }
+  return secrets;
+}
+
+test("a second run changes nothing", async () => {
+  await ensure();
+  const first = await expectWhole();
+  await ensure();
+  expect(await stored()).toEqual(first);
+});
+
+test("controllers that race agree on one authority", async () => {
+  await Promise.all(Array.from({ length: 8 }, () => ensure()));
+  await expectWhole();
+});
+
+test.for([1, 2, 3])("a controller that dies after %i writes is carried on from", async (writes) => {
+  let written = 0;
+  const dyingDouble = {
+    async call(call: Call) {
+      const reply = await kube.call(call);
+      if (call.method === "POST" && ++written === writes) throw new Error("died");
+      return reply;
+    },
+  };
+  await expect(ensure({ kube: dyingDouble })).rejects.toThrow("died");
+  const begun = await stored();
+  await ensure();
+  expect(await expectWhole()).toMatchObject(begun);
+});
+
+test("it makes only what is wanted, and leaves a Secret that somebody else made", async () => {
+  await cluster.kubectl(["-n=space", "create", "secret", "generic", "space-redis", "--from-literal=password=mine"]);
+  await ensure({ wanted: ["redis", "api-key"] });
+  expect(await stored()).toEqual({ redis: { password: btoa("mine") }, "api-key": { apiKey: expect.any(String) } });
+});
+
+test("it refuses to make a certificate that the other side would not trust, and says what to do", async () => {
+  await ensure();
+  await remove("ca", "api-tls");
+  await expect(ensure()).rejects.toThrow("space-node-tls does not trust the authority in space-ca. Delete it");
+  await remove("node-tls");
+  await ensure();
+  await expectWhole();
+});
