@@ -147,7 +147,7 @@ async function boot(directory: string, kernel: string, system: string, { cgroupV
   let succeeded = false;
   createInterface({ input: qemu.stdout }).on("line", (line) => {
     console.log(line);
-    succeeded ||= line === "The job ended with status 0";
+    succeeded ||= line.endsWith("The job ended with status 0");
   });
   await once(qemu, "close");
   return { succeeded };
