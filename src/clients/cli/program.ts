@@ -5,6 +5,7 @@ import { addCp } from "./commands/cp.ts";
 import { addCreate } from "./commands/create.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addExec } from "./commands/exec.ts";
+import { addKey } from "./commands/key.ts";
 import { addLs } from "./commands/ls.ts";
 import { addRm } from "./commands/rm.ts";
 import { addRole } from "./commands/role.ts";
@@ -13,6 +14,7 @@ import { addServe } from "./commands/serve.ts";
 import { addSetup } from "./commands/setup.ts";
 import { addShell } from "./commands/shell.ts";
 import { addStop } from "./commands/stop.ts";
+import { addTenant } from "./commands/tenant.ts";
 import type { Context } from "./context.ts";
 import { exitCodeFor, exitCodes } from "./exit-codes.ts";
 import type { Host } from "./host.ts";
@@ -29,6 +31,8 @@ const commands = [
   addCp,
   addRm,
   addApply,
+  addTenant,
+  addKey,
   addServe,
   addStop,
   addSetup,

@@ -1,3 +1,4 @@
+import { TenantReply, type TenantBody, type TenantPatch } from "../../resources/rest-tenants.ts";
 import {
   NodeReply,
   SandboxReply,
@@ -9,12 +10,15 @@ import {
 } from "../../resources/rest.ts";
 import { Collection, ReadonlyCollection } from "./collection.ts";
 import { GuestClient } from "./guest-client.ts";
+import { Keys } from "./keys.ts";
 import { Transport, type Endpoint } from "./transport.ts";
 
 /** The REST API. Every failure of the platform is a `SpaceError`; a command that fails is a result. */
 export class SpaceClient {
   readonly sandboxes: Collection<SandboxBody, SandboxPatch, SandboxReply>;
   readonly templates: Collection<TemplateBody, TemplatePatch, TemplateReply>;
+  readonly keys: Keys;
+  readonly tenants: Collection<TenantBody, TenantPatch, TenantReply>;
   readonly nodes: ReadonlyCollection<NodeReply>;
   readonly #transport: Transport;
 
@@ -22,6 +26,8 @@ export class SpaceClient {
     this.#transport = new Transport(endpoint);
     this.sandboxes = new Collection(this.#transport, "/v1/sandboxes", SandboxReply);
     this.templates = new Collection(this.#transport, "/v1/templates", TemplateReply);
+    this.keys = new Keys(this.#transport);
+    this.tenants = new Collection(this.#transport, "/v1/tenants", TenantReply);
     this.nodes = new ReadonlyCollection(this.#transport, "/v1/nodes", NodeReply);
   }
 

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { hasCode } from "../../resources/errors.ts";
 import { pageOf } from "../../resources/rest.ts";
-import type { CallOptions, Transport } from "./transport.ts";
+import type { CallOptions, Request, Transport } from "./transport.ts";
 
 export interface ListOptions extends CallOptions {
   /** Only objects that carry all of these. */
@@ -16,12 +16,16 @@ export class ReadonlyCollection<Reply> {
   ) {}
 
   /** Every page of them. */
-  async list({ labels = {}, signal }: ListOptions = {}): Promise<Reply[]> {
+  list(options: ListOptions = {}): Promise<Reply[]> {
+    return this.listWhere({}, options);
+  }
+
+  protected async listWhere(filter: Request["query"], { labels = {}, signal }: ListOptions): Promise<Reply[]> {
     const selector = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
     const all: Reply[] = [];
     let after: string | undefined;
     do {
-      const query = { labels: selector.join(",") || undefined, after };
+      const query = { ...filter, labels: selector.join(",") || undefined, after };
       const page = await this.transport.json({ method: "GET", path: this.path, query, signal }, pageOf(this.reply));
       all.push(...page.items);
       after = page.next ?? undefined;

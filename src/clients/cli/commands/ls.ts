@@ -3,11 +3,10 @@ import type { SandboxReply } from "../../../resources/rest.ts";
 import { formatMiB } from "../../../resources/size.ts";
 import type { Context } from "../context.ts";
 import { formatDuration } from "../duration.ts";
+import { age, printListing, type Columns } from "../listing.ts";
 import { collectPair } from "../options.ts";
-import { print, printJson } from "../output.ts";
-import { formatTable } from "../table.ts";
 
-const columns: Record<string, (sandbox: SandboxReply, nowMs: number) => string | number | undefined> = {
+const columns: Columns<SandboxReply> = {
   NAME: ({ name }) => name,
   PHASE: ({ phase, deletedAt }) => (deletedAt ? "Deleting" : phase),
   REASON: ({ reason }) => reason,
@@ -16,7 +15,7 @@ const columns: Record<string, (sandbox: SandboxReply, nowMs: number) => string |
   CPU: ({ size }) => size?.cpu,
   MEMORY: ({ size }) => size && formatMiB(size.memoryMiB),
   ISOLATION: ({ placement }) => placement?.isolation,
-  AGE: ({ createdAt }, nowMs) => formatDuration((nowMs - Date.parse(createdAt)) / 1000),
+  AGE: age,
   EXPIRES: ({ expiresAt }, nowMs) => (expiresAt ? formatDuration((Date.parse(expiresAt) - nowMs) / 1000) : "never"),
 };
 
@@ -28,12 +27,6 @@ export function addLs(program: Command, context: Context): void {
     .option("--json", "print them as JSON")
     .action(async ({ label, json }: { label?: Record<string, string>; json?: boolean }) => {
       const items = await (await context.connect()).sandboxes.list({ labels: label });
-      if (json) await printJson({ items });
-      else if (items.length === 0) context.progress.say("No sandboxes. Make one with `space create`.");
-      else await print(await formatTable(Object.keys(columns), items.map(toRow)));
+      await printListing(context, items, { json, columns, none: "No sandboxes. Make one with `space create`." });
     });
-}
-
-function toRow(sandbox: SandboxReply): string[] {
-  return Object.values(columns).map((cell) => String(cell(sandbox, Date.now()) ?? "-"));
 }

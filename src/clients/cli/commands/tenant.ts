@@ -1,0 +1,94 @@
+import { InvalidArgumentError, type Command } from "commander";
+import type { TenantReply } from "../../../resources/rest-tenants.ts";
+import { formatMiB } from "../../../resources/size.ts";
+import { Quotas, TenantSpec } from "../../../resources/tenant.ts";
+import type { Context } from "../context.ts";
+import { age, printListing, type Columns } from "../listing.ts";
+import { print, printJson } from "../output.ts";
+import { removeEach } from "../remove.ts";
+
+/** The word that returns a limit to the installation's default. */
+const unset = "default";
+
+type Limits = { [Name in keyof Quotas]?: Quotas[Name] | typeof unset } & { rate?: number | typeof unset };
+
+const columns: Columns<TenantReply> = {
+  NAME: ({ name }) => name,
+  SANDBOXES: ({ usage, quotas }) => usedOf(usage?.sandboxes ?? 0, quotas?.sandboxes),
+  CPU: ({ usage, quotas }) => usedOf(usage?.cpu ?? 0, quotas?.cpu),
+  MEMORY: ({ usage, quotas }) => usedOf(formatMiB(usage?.memoryMiB ?? 0), quotas?.memory),
+  WARM: ({ usage, quotas }) => usedOf(usage?.warmVms ?? 0, quotas?.warmVms),
+  RATE: ({ requestsPerSecond }) => requestsPerSecond,
+  AGE: age,
+};
+
+export function addTenant(program: Command, context: Context): void {
+  const tenant = program.command("tenant").description("manage tenants and their quotas (needs an operator key)");
+
+  withLimits(tenant.command("create").description("create a tenant").argument("<name>")).action(
+    async (name: string, { json, ...limits }: Limits & { json?: boolean }) => {
+      const created = await (await context.connect()).tenants.create({ name, ...specFrom(limits, undefined) });
+      await (json ? printJson(created) : print(created.name));
+    },
+  );
+
+  withLimits(
+    tenant.command("set").description(`change a tenant's limits; the value "${unset}" removes one`).argument("<name>"),
+  ).action(async (name: string, { json, ...limits }: Limits & { json?: boolean }) => {
+    const changed = await (await context.connect()).tenants.patch(name, specFrom(limits, null));
+    await (json ? printJson(changed) : print(changed.name));
+  });
+
+  tenant
+    .command("ls")
+    .description("list tenants, with what they use of their quotas")
+    .option("--json", "print them as JSON")
+    .action(async ({ json }: { json?: boolean }) => {
+      const items = await (await context.connect()).tenants.list();
+      await printListing(context, items, { json, columns, none: "No tenants. Make one with `space tenant create`." });
+    });
+
+  tenant
+    .command("rm")
+    .description("delete tenants, with their keys, sandboxes and templates")
+    .argument("<name...>")
+    .option("-f, --force", "a name that does not exist is no error")
+    .action(async (names: string[], { force }: { force?: boolean }) => {
+      await removeEach(context, (await context.connect()).tenants, names, force);
+    });
+}
+
+function withLimits(command: Command): Command {
+  return command
+    .option("--sandboxes <count>", "sandboxes starting or running", limit("sandboxes"))
+    .option("--cpu <count>", "virtual CPUs of them all", limit("cpu"))
+    .option("--memory <size>", "memory of them all, such as 16Gi", limit("memory"))
+    .option("--warm-vms <count>", "warm VMs on each node", limit("warmVms"))
+    .option("--rate <count>", "API requests a second; 0 is no limit", limit("requestsPerSecond"))
+    .option("--json", "print the tenant as JSON");
+}
+
+function limit(field: keyof Quotas | "requestsPerSecond") {
+  const schema = field === "requestsPerSecond" ? TenantSpec.shape[field] : Quotas.shape[field];
+  const isSize = field === "memory";
+  return (text: string): string | number => {
+    if (text === unset) return text;
+    // As a quantity this is bytes, which nobody who types `--memory 1024` means.
+    if (isSize && /^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError(`Add a unit: ${text}Mi or ${text}Gi.`);
+    const value = /^\d+$/.test(text) ? Number(text) : text;
+    if (schema.safeParse(value).success) return value;
+    throw new InvalidArgumentError(`Give ${isSize ? "a size such as 16Gi" : "a whole number"}, or "${unset}".`);
+  };
+}
+
+function specFrom<Cleared>({ sandboxes, cpu, memory, warmVms, rate }: Limits, cleared: Cleared) {
+  const given = <Value>(value: Value | typeof unset) => (value === unset ? cleared : value);
+  return {
+    quotas: { sandboxes: given(sandboxes), cpu: given(cpu), memory: given(memory), warmVms: given(warmVms) },
+    requestsPerSecond: given(rate),
+  };
+}
+
+function usedOf(used: number | string, quota: number | string | undefined): string {
+  return quota === undefined ? String(used) : `${used}/${quota}`;
+}
