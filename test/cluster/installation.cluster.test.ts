@@ -1,0 +1,61 @@
+import { once } from "node:events";
+import { connect, type SecureClientSessionOptions } from "node:http2";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { reach } from "./support/cluster.ts";
+import { inRelease, readSecret, readyPods, type Pod } from "./support/release.ts";
+
+async function reachPod({ address }: Pod, port: number) {
+  const forward = await reach(address, port);
+  onTestFinished(forward.close);
+  return forward;
+}
+
+describe("a node's port", () => {
+  /** Under TLS 1.3 a client hears of its refusal only after its own handshake, so this waits for the node to speak. */
+  async function isAnswered(pod: Pod, identity: SecureClientSessionOptions): Promise<boolean> {
+    const [{ port }, { "ca.crt": ca }] = await Promise.all([reachPod(pod, 7443), readSecret("api-tls")]);
+    const session = connect(`https://127.0.0.1:${port}`, { ca, servername: "node.space.internal", ...identity });
+    try {
+      return await Promise.race([
+        once(session, "remoteSettings").then(() => true),
+        once(session, "close").then(() => false),
+      ]);
+    } catch {
+      return false;
+    } finally {
+      session.destroy();
+    }
+  }
+
+  async function answers(secret?: string): Promise<boolean[]> {
+    const files = secret === undefined ? {} : await readSecret(secret);
+    const identity = { cert: files["tls.crt"], key: files["tls.key"] };
+    return Promise.all((await readyPods("node")).map((pod) => isAnswered(pod, identity)));
+  }
+
+  test("answers the API's certificate", async () => expect(await answers("api-tls")).toEqual([true, true]));
+  test("refuses a caller with no certificate", async () => expect(await answers()).toEqual([false, false]));
+  test("refuses a node's own certificate", async () => expect(await answers("node-tls")).toEqual([false, false]));
+});
+
+test.each([
+  { role: "api", component: "api", port: 9090, metric: /^space_coordination_up\S* 1$/m },
+  { role: "controller", component: "controller", port: 9090, metric: /^# TYPE space_controller_\w+ /m },
+  { role: "node", component: "node", port: 9090, metric: /^space_node_vms\S* \d/m },
+  { role: "supervisor", component: "node", port: 9091, metric: /^space_supervisor_machines\S* [1-9]/m },
+] as const)("each $role serves its metrics", async ({ component, port, metric }) => {
+  const pods = await readyPods(component);
+  expect(pods).toHaveLength(2);
+  for (const pod of pods) {
+    const { url } = await reachPod(pod, port);
+    await expect.poll(async () => (await fetch(`${url}/metrics`)).text()).toMatch(metric);
+  }
+});
+
+test("the agent has no privileges, and the supervisor neither a token nor this machine's KVM", async () => {
+  const [{ name }] = await readyPods("node");
+  const shell = (container: string, script: string) =>
+    inRelease("exec", name, "-c", container, "--", "sh", "-c", script);
+  expect(await shell("agent", "id -u; grep CapEff /proc/1/status")).toMatch(/^65532\nCapEff:\s+0+\n$/);
+  expect(await shell("supervisor", "find /dev /run -name kvm -o -name token; echo $SPACE_KVM")).toBe("off\n");
+});
