@@ -1,5 +1,6 @@
 // `npm run test:firecracker`: the real Firecracker under its jailer, here if this machine can run it and otherwise in
-// the lab. Arguments go to vitest. With --image, it is the container image's node pod that runs in the lab.
+// the lab. With --image, it is the container image's node pod that runs in the lab. Other arguments go to vitest, and
+// the lab then boots only once: with cgroup v2, or with v1 if one of them is --cgroup-v1.
 import { spawnSync } from "node:child_process";
 import { join, relative } from "node:path";
 import { stderrProgress } from "../../src/clients/cli/progress.ts";
@@ -17,7 +18,8 @@ import { openLab } from "./lab.ts";
 const settings = readSettings(process.env, packageRoot);
 const progress = stderrProgress();
 const vitest = ["node_modules/vitest/vitest.mjs", "run", "--project", "firecracker", "--reporter", "verbose"];
-const chosen = process.argv.slice(2);
+const wantsCgroupV1 = process.argv.includes("--cgroup-v1");
+const chosen = process.argv.slice(2).filter((word) => word !== "--cgroup-v1");
 
 if (!settings.firecracker.path) {
   const rule = "!".repeat(100);
@@ -29,7 +31,9 @@ if (!settings.firecracker.path) {
   await setUpMachine(settings, progress);
   const isKvmHost = checkKvm(settings.mayUseKvm).verdict === "ok" && isRoot();
   process.exitCode = (
-    isKvmHost ? runHere([...vitest, ...chosen], { ...process.env, SPACE_KVM: "auto" }) : await runInLab()
+    isKvmHost && !wantsCgroupV1
+      ? runHere([...vitest, ...chosen], { ...process.env, SPACE_KVM: "auto" })
+      : await runInLab()
   )
     ? 0
     : 1;
@@ -47,7 +51,7 @@ async function runInLab(): Promise<boolean> {
   const checkout = ["bin", "dist", "node_modules", "scripts", "src", "test"];
   const configuration = ["package.json", "package-lock.json", "tsconfig.json", "vitest.config.ts"];
 
-  progress.say("This machine cannot run Firecracker itself, so the tests run in the lab.");
+  if (!wantsCgroupV1) progress.say("This machine cannot run Firecracker itself, so the tests run in the lab.");
   const lab = await openLab(settings, progress, {
     "/usr/local/bin/node": process.execPath,
     "/usr/local/bin/firecracker": programs.firecracker,
@@ -66,7 +70,7 @@ async function runInLab(): Promise<boolean> {
     return (await lab.run(script, { cgroupVersion })).succeeded;
   };
   try {
-    if (chosen.length > 0) return await runWith(2, chosen);
+    if (wantsCgroupV1 || chosen.length > 0) return await runWith(wantsCgroupV1 ? 1 : 2, chosen);
     return (await runWith(2, [])) && (await runWith(1, ["jail.firecracker"]));
   } finally {
     await lab.close();
