@@ -88,7 +88,12 @@ describe.for([
   },
   {
     role: "node",
-    may: ["update sandboxes --subresource=status -n a", "create sandboxnodes", "patch leases"],
+    may: [
+      "update sandboxes --subresource=status -n a",
+      "get sandboxtemplates -n a",
+      "create sandboxnodes",
+      "patch leases",
+    ],
     mayNot: ["get secrets/space-node-tls", "create sandboxes -n a", "list sandboxapikeys", "list tenants", "list pods"],
   },
   {
