@@ -6,11 +6,12 @@ import type { Progress } from "../src/resources/progress.ts";
 import { openLocalNode } from "../test/support/local-node.ts";
 import { packageRoot } from "../test/support/server.ts";
 import { cliRun } from "./cli.ts";
+import { controlPlane } from "./control-plane.ts";
 import { coldCreate, warmCreate } from "./create.ts";
 import { idleMemory, uploadMemory } from "./memory.ts";
 import { tableHead, tableRow } from "./report.ts";
 
-const benchmarks = { warmCreate, coldCreate, cliRun, idleMemory, uploadMemory };
+const benchmarks = { warmCreate, coldCreate, cliRun, idleMemory, uploadMemory, controlPlane };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = chosen.find((name) => !(name in benchmarks));
@@ -27,4 +28,6 @@ await node.vms.ensureTemplate(node.flavour).finally(node.close);
 const { name, version, isolation } = node.engine.offer;
 const hardware = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 console.log(`${hardware}, Node ${process.version}, ${name} ${version} with ${isolation} isolation\n\n${tableHead}`);
-for (const benchmark of chosen) console.log(tableRow(await benchmarks[benchmark]()));
+for (const benchmark of chosen) {
+  for (const row of [await benchmarks[benchmark]()].flat()) console.log(tableRow(row));
+}

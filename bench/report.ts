@@ -1,11 +1,13 @@
 /** One figure, beside the baseline that it is judged by, from the same run. */
 export interface Row {
   name: string;
-  unit: "ms" | "MiB";
+  unit: "ms" | "MiB" | "writes" | "/s";
   samples: number[];
   baseline?: { name: string; samples: number[] };
   /** The most that the median may be: as a ratio to the baseline's if there is one, and otherwise in `unit`. */
   limit: number;
+  /** Makes `limit` the least instead. */
+  higherIsBetter?: boolean;
 }
 
 export function percentile(samples: number[], share: number): number {
@@ -21,12 +23,13 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
 export const tableHead =
   "| Figure | p50 / p95 | Baseline | p50 / p95 | Result | Limit | Met |\n|---|---|---|---|---|---|---|";
 
-export function tableRow({ name, unit, samples, baseline, limit }: Row): string {
+export function tableRow({ name, unit, samples, baseline, limit, higherIsBetter }: Row): string {
   const spread = (values: number[]) =>
     `${percentile(values, 0.5).toFixed(0)} / ${percentile(values, 0.95).toFixed(0)} ${unit}`;
   const result = percentile(samples, 0.5) / (baseline ? percentile(baseline.samples, 0.5) : 1);
+  const [bound, isMet] = higherIsBetter ? [`≥ ${limit}`, result >= limit] : [limit, result <= limit];
   const judged = baseline
-    ? [baseline.name, spread(baseline.samples), `${result.toFixed(2)}×`, `${limit}×`]
-    : ["", "", `${result.toFixed(0)} ${unit}`, `${limit} ${unit}`];
-  return `| ${[name, spread(samples), ...judged, result <= limit ? "yes" : "**no**"].join(" | ")} |`;
+    ? [baseline.name, spread(baseline.samples), `${result.toFixed(2)}×`, `${bound}×`]
+    : ["", "", `${result.toFixed(0)} ${unit}`, `${bound} ${unit}`];
+  return `| ${[name, spread(samples), ...judged, isMet ? "yes" : "**no**"].join(" | ")} |`;
 }
