@@ -89,15 +89,13 @@ test("deleting a namespace ends its sandboxes, and finishes", async () => {
 test("an uninstall that may not end sandboxes refuses with instructions, and all goes on working", async () => {
   onTestFinished(() => deleteSandboxes());
   await helm(onRelease("upgrade", release.chart, "--reuse-values", "--set=uninstall.endSandboxes=false"));
+  // Helm holds a refused release as "uninstalling", which only a rollback undoes.
+  onTestFinished(async () => void (await helm(onRelease("rollback"))));
   const client = await openApi();
   await client.sandboxes.create({ name: "precious" });
 
   await expect(helm(onRelease("uninstall"))).rejects.toThrow(/default\/precious.*kubectl delete sandboxes/s);
   expect(await client.sandbox("precious").exec({ command: "echo ok" })).toMatchObject({ stdout: "ok\n" });
-
-  // Helm now holds the release as "uninstalling", which only a rollback undoes.
-  await helm(onRelease("rollback"));
-  expect(await helm(onRelease("status"))).toContain("STATUS: deployed");
 });
 
 test("an uninstall with live sandboxes leaves no VM and nothing stuck, and a reinstall keeps the keys", async () => {

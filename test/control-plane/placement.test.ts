@@ -125,3 +125,33 @@ describe("whyUnschedulable", () => {
     expect(whyUnschedulable(usual, [silent, leaving])?.message).toMatch(/No node offers an engine/);
   });
 });
+
+describe("a node that starts the sandbox sooner", () => {
+  const flavour = { engine: "qemu", size: usual.size } as const;
+  const having = (name: string, status: Partial<SandboxNode["status"]>) => {
+    const plain = node(name, [["qemu", "Emulated"]]);
+    return { ...plain, status: { ...plain.status, ...status } };
+  };
+  const cached = having("cached", { cached: [flavour] });
+  const warm = having("warm", { cached: [flavour], warm: [{ ...flavour, count: 2 }] });
+  const on = (node: string) => ({ placement: { node } });
+
+  test("is preferred: warm, then cached", () => {
+    expect(decide({}, [emulated, cached, warm], { warm: 3, cached: 2 })).toMatchObject(on("warm"));
+    expect(decide({}, [emulated, cached], { cached: 2 })).toMatchObject(on("cached"));
+  });
+
+  test("is not preferred for another size, once it is much fuller, or over better isolation", () => {
+    expect(decide({ size: sizeFor({ memory: "1Gi" }) }, [warm, emulated], { warm: 1 })).toMatchObject(on("emulated"));
+    expect(decide({}, [warm, emulated], { warm: 30 })).toMatchObject(on("emulated"));
+    expect(decide({}, [warm, metal])).toMatchObject(on("metal"));
+  });
+
+  test("counts as warm only while it has more warm VMs than sandboxes to start", () => {
+    const promisedOn = (name: string) => (name === "warm" ? usual.size : { cpu: 0, memoryMiB: 0, diskMiB: 0 });
+    const whileStarting = (count: number) =>
+      place(usual, [warm, cached], { promisedOn, startingOn: () => count, overcommit: defaultOvercommit });
+    expect(whileStarting(1)).toMatchObject(on("warm"));
+    expect(whileStarting(2)).toMatchObject(on("cached"));
+  });
+});

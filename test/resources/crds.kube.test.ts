@@ -3,6 +3,7 @@ import { apiKeyKind } from "../../src/resources/api-key.ts";
 import { apiVersion, Name, type Kind } from "../../src/resources/kind.ts";
 import { sandboxKind } from "../../src/resources/sandbox.ts";
 import { templateKind } from "../../src/resources/template.ts";
+import { tenantKind } from "../../src/resources/tenant.ts";
 import { startCluster, type TestCluster } from "../support/kube.ts";
 
 let cluster: TestCluster;
@@ -15,6 +16,8 @@ async function dryRun({ kind }: Kind, spec: unknown, name = "probe") {
 }
 
 const good: [Kind, unknown][] = [
+  [tenantKind, undefined],
+  [tenantKind, { quotas: { sandboxes: 0, memory: "1.5Gi", storedBytes: 0 }, requestsPerSecond: 0 }],
   [sandboxKind, undefined],
   [sandboxKind, {}],
   [sandboxKind, { resources: { cpu: 2, memory: "1.5Gi", disk: 4294967296 } }],
@@ -29,6 +32,9 @@ const good: [Kind, unknown][] = [
 ];
 
 const bad: [Kind, field: string, unknown][] = [
+  [tenantKind, "quotas.cpu", { quotas: { cpu: -1 } }],
+  [tenantKind, "quotas.memory", { quotas: { memory: "2GB" } }],
+  [tenantKind, "gpus", { quotas: { gpus: 1 } }],
   [sandboxKind, "image", { image: "debian" }],
   [sandboxKind, "gpu", { resources: { gpu: 1 } }],
   [sandboxKind, "template", { template: "Not_A_Label" }],

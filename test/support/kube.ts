@@ -5,7 +5,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { vi } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
 import { installKubeTools } from "./kube-tools.ts";
 
 export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
@@ -56,7 +56,7 @@ export async function startCluster({ collectGarbage = false } = {}) {
       "service-account-signing-key-file": "accounts.key",
     });
     try {
-      await vi.waitFor(() => kubectl(["get", "--raw", "/readyz"]), { timeout: 180_000, interval: 1000 });
+      await retryUntil(Date.now() + 180_000, () => kubectl(["get", "--raw", "/readyz"]));
     } catch (cause) {
       const logs = [...running].map(([name, program]) => `${name}:\n${program.logTail()}`);
       throw new Error(`The API server did not become ready.\n${logs.join("\n")}`, { cause });
@@ -111,6 +111,17 @@ export function writeKubeconfig(path: string, cluster: Record<string, unknown>, 
     "current-context": "test",
   };
   return writeFile(path, JSON.stringify(config));
+}
+
+/** Benchmarks start this cluster too, and Vitest's own waiting works only inside a test. */
+async function retryUntil(deadlineMs: number, attempt: () => Promise<unknown>): Promise<void> {
+  try {
+    await attempt();
+  } catch (error) {
+    if (Date.now() >= deadlineMs) throw error;
+    await sleep(1000);
+    await retryUntil(deadlineMs, attempt);
+  }
 }
 
 function startProgram(file: string, flags: Record<string, unknown>, cwd: string) {

@@ -9,6 +9,7 @@ import { refusal } from "./refusal.ts";
 export interface Call {
   /** A PATCH is a JSON Merge Patch. */
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** With no query in it. */
   path: string;
   query?: Record<string, string | number | undefined>;
   body?: object;

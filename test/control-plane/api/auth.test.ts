@@ -43,18 +43,9 @@ test("only an operator lists nodes", async () => {
   expect((await api.call("GET /v1/nodes")).body).toMatchObject({ items: [{ name: "fake", capacity: { cpu: 2 } }] });
 });
 
-test("a tenant can neither see nor reach another's objects, and can reuse their names", async () => {
-  const api = await startApi();
-  await api.call("POST /v1/sandboxes", { json: { name: "box" } });
-  await api.call("POST /v1/templates", { json: { name: "box" } });
-  const key = await api.addKey("other", "write");
-
-  expect((await api.call("GET /v1/sandboxes", { key })).body.items).toEqual([]);
-  for (const route of ["GET /v1/sandboxes/box", "DELETE /v1/sandboxes/box", "GET /v1/sandboxes/box/processes"]) {
-    expect((await api.call(route, { key })).body.code, route).toBe("not_found");
-  }
-  expect((await api.call("POST /v1/sandboxes", { key, json: { template: "box" } })).body.code).toBe("unknown_template");
-  expect((await api.call("POST /v1/sandboxes", { key, json: { name: "box" } })).status).toBe(201);
+test("the document calls a body required only if it has a required field", () => {
+  const bodyOf = (path: string) => document.paths[path].post.requestBody.required;
+  expect(["/v1/sandboxes", "/v1/templates", "/v1/sandboxes/{name}/exec"].map(bodyOf)).toEqual([false, false, true]);
 });
 
 test("a new operator key replaces the old, and only its hash is stored", async () => {

@@ -1,7 +1,10 @@
+import { once } from "node:events";
 import type { Guest } from "../../../src/protocol/guest.ts";
 import { guestReplies } from "../../../src/protocol/node-api.ts";
+import type { Call } from "../../../src/protocol/rpc/service.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
+import type { ProcessInfo } from "../../../src/resources/process.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../../src/resources/sandbox.ts";
 import { Mirror } from "../../../src/storage/store/mirror.ts";
 import type { ResourceStore } from "../../../src/storage/store/store.ts";
@@ -50,4 +53,53 @@ export class FakeNode {
 export function stubGuest(): Guest {
   const methods = Object.keys(guestReplies).map((name) => [name, () => Promise.reject(new Error(`No stub: ${name}`))]);
   return Object.fromEntries(methods);
+}
+
+const shell: ProcessInfo = {
+  id: "sh",
+  pid: 2,
+  command: "sh",
+  user: "user",
+  pty: true,
+  startedAt: "2026-01-01T00:00:00Z",
+  exit: null,
+  stdoutBytes: 0,
+  stderrBytes: 0,
+};
+
+/** Makes every process a silent terminal, whose calls last until they are aborted. Gives the calls so far. */
+export function stubSilentProcess(guest: Guest): Call[] {
+  const calls: Call[] = [];
+  guest.getProcess = async () => shell;
+  guest.readOutput = async (_, call) => {
+    calls.push(call);
+    const items = { [Symbol.asyncIterator]: () => ({ next: () => untilAborted(call) }) };
+    return { head: { from: { stdout: 0, stderr: 0 } }, items };
+  };
+  return calls;
+}
+
+export async function untilAborted({ signal }: Call): Promise<never> {
+  if (!signal.aborted) await once(signal, "abort");
+  throw signal.reason;
+}
+
+/** One replica's view of a store, whose watches can be held back. It counts reads. */
+export function laggingStore(real: ResourceStore) {
+  let caughtUp = Promise.resolve();
+  const control = {
+    reads: 0,
+    resume: () => {},
+    stall: () => void (caughtUp = new Promise((resolve) => (control.resume = resolve))),
+  };
+  const store: ResourceStore = Object.create(real);
+  store.get = (kind, key) => (control.reads++, real.get(kind, key));
+  store.list = (kind, options) => (control.reads++, real.list(kind, options));
+  store.watch = async function* (kind, signal) {
+    for await (const change of real.watch(kind, signal)) {
+      await caughtUp;
+      yield change;
+    }
+  };
+  return Object.assign(control, { store });
 }

@@ -1,16 +1,21 @@
+import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, onTestFinished } from "vitest";
-import { generateApiKey, hashApiKey, installOperatorKey } from "../../../src/control-plane/api/api-keys.ts";
-import { buildApi } from "../../../src/control-plane/api/server.ts";
+import { WebSocket } from "ws";
+import { generateApiKey, installOperatorKey } from "../../../src/control-plane/api/api-keys.ts";
+import { buildApi, type ApiOptions } from "../../../src/control-plane/api/server.ts";
 import { startController } from "../../../src/control-plane/controller/controller.ts";
-import { apiKeyKind, type Scope } from "../../../src/resources/api-key.ts";
+import type { Scope } from "../../../src/resources/api-key.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
+import type { Quotas } from "../../../src/resources/tenant.ts";
 import { openEmbeddedCoordination } from "../../../src/storage/coordination/embedded.ts";
+import { failOpen } from "../../../src/storage/coordination/fail-open.ts";
+import { openRedisCoordination, type RedisOptions } from "../../../src/storage/coordination/redis.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { FakeNode, stubGuest } from "./doubles.ts";
@@ -23,10 +28,11 @@ interface Options {
   signal?: AbortSignal;
 }
 
-export type TestApi = Awaited<ReturnType<typeof startApi>>;
+export type TestApi = Awaited<ReturnType<typeof startReplica>>;
+export type Backend = Awaited<ReturnType<typeof startBackend>>;
 
-/** The API on loopback, over the real store and controller. It is destroyed when the test ends. */
-export async function startApi() {
+/** What replicas share: the real store and controller, and a fake node. It is destroyed when the test ends. */
+export async function startBackend(defaultQuotas: Quotas = {}) {
   const directory = await mkdtemp(join(tmpdir(), "space-api-"));
   const store = await openSqliteStore(join(directory, "store.db"), systemClock);
   const operatorKey = generateApiKey();
@@ -35,32 +41,67 @@ export async function startApi() {
   const running = new AbortController();
   const node = new FakeNode(store);
   await node.start(running.signal);
+  const controller = await startController({
+    store,
+    logger: pino({ level: "silent" }),
+    metrics: new Registry(),
+    clock: systemClock,
+    defaultIsolation: "Emulated",
+    defaultQuotas,
+  });
+  onTestFinished(async () => {
+    running.abort();
+    await controller.stop();
+    await store.close();
+    await rm(directory, { recursive: true });
+  });
+  return { store, node, controller, operatorKey, defaultQuotas };
+}
+
+export async function startApi(options?: ReplicaOptions): Promise<TestApi> {
+  return startReplica(await startBackend(), options);
+}
+
+interface ReplicaOptions extends Partial<Pick<ApiOptions, "store" | "clock" | "trustedProxies">> {
+  /** By default, coordination is embedded. */
+  redis?: RedisOptions;
+  requestsPerSecond?: number;
+}
+
+/** The API on loopback, on a manual clock unless it is given another. It is closed when the test ends. */
+export async function startReplica(backend: Backend, options: ReplicaOptions = {}) {
+  const { store, node, operatorKey, defaultQuotas } = backend;
+  const { redis, requestsPerSecond = 0, ...overrides } = options;
   const log: string[] = [];
   const logger = pino({ level: "debug" }, { write: (line: string) => log.push(line) });
-  const common = { store, logger, metrics: new Registry(), defaultIsolation: "Emulated" as const };
-  const controller = await startController({ ...common, clock: systemClock });
-
+  const metrics = new Registry();
   const clock = new ManualClock();
   const passWait = () => clock.advance(clock.pendingMs[0] ?? 0);
+  const coordination = redis
+    ? failOpen(await openRedisCoordination(redis), logger, metrics)
+    : openEmbeddedCoordination(clock);
   const guest = stubGuest();
+  /** The uid of each sandbox whose guest was asked for. */
+  const reached: string[] = [];
   const readiness = { ready: true };
   const app = await buildApi({
-    ...common,
+    store,
+    coordination,
+    logger,
+    metrics,
     clock,
-    coordination: openEmbeddedCoordination(clock),
-    tenantDefaults: { quotas: {}, requestsPerSecond: 0 },
-    guests: () => guest,
+    defaultIsolation: "Emulated",
+    tenantDefaults: { quotas: defaultQuotas, requestsPerSecond },
+    guests: (_, uid) => (reached.push(uid), guest),
     isReady: () => readiness.ready,
+    ...overrides,
   });
   const url = await app.listen({ host: "127.0.0.1", port: 0 });
   onTestFinished(async () => {
     const closed = app.close();
     await expect.poll(() => (passWait(), app.server.listening), { interval: 5 }).toBe(false);
     await closed;
-    running.abort();
-    await controller.stop();
-    await store.close();
-    await rm(directory, { recursive: true });
+    await coordination.close();
   });
 
   /** `route` is a method and a path. */
@@ -85,14 +126,25 @@ export async function startApi() {
     return { status: response.status, headers: response.headers, body: text ? JSON.parse(text) : undefined };
   }
 
+  /** The secret of a new key named after its scope. The tenant is made if need be. */
   async function addKey(tenant: string, scope: Scope): Promise<string> {
-    const key = generateApiKey();
-    const spec = { tenant, scope, sha256: hashApiKey(key) };
-    await store.create(apiKeyKind, { metadata: { name: `${tenant}-${scope}` }, spec });
-    await expect.poll(async () => (await call("GET /v1/templates", { key })).status).toBe(200);
-    return key;
+    if (tenant !== "default") await call("POST /v1/tenants", { json: { name: tenant } });
+    const { status, body } = await call("POST /v1/keys", { json: { tenant, scope, name: scope } });
+    expect(status).toBe(201);
+    return body.secret;
   }
 
   const stored = async () => (await store.list(sandboxKind)).items;
-  return { app, url, store, node, guest, clock, passWait, log, readiness, operatorKey, send, call, addKey, stored };
+  const helpers = { passWait, send, call, addKey, stored };
+  return { app, url, store, node, guest, reached, clock, log, metrics, readiness, operatorKey, ...helpers };
+}
+
+/** Attaches to the process `sh` of the sandbox `box`. `notice` is the first frame. */
+export async function openTerminal(api: TestApi, key = api.operatorKey) {
+  const socket = new WebSocket(`${api.url.replace("http", "ws")}/v1/sandboxes/box/processes/sh/terminal`, {
+    headers: { authorization: `Bearer ${key}` },
+  });
+  const notice = new Promise((resolve) => socket.once("message", (data) => resolve(JSON.parse(String(data)))));
+  await once(socket, "open");
+  return { socket, notice };
 }

@@ -2,13 +2,12 @@ import { once } from "node:events";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { WebSocket } from "ws";
 import type { OutputEvent } from "../../../src/protocol/guest.ts";
 import type { Call } from "../../../src/protocol/rpc/service.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { FileEntry } from "../../../src/resources/file.ts";
-import type { ProcessInfo } from "../../../src/resources/process.ts";
-import { startApi, type TestApi } from "./harness.ts";
+import { stubSilentProcess, untilAborted } from "./doubles.ts";
+import { openTerminal, startApi } from "./harness.ts";
 
 // A real guest seldom breaks on cue, so these tests use a stub. The tests on VMs cover the calls that go well.
 
@@ -16,17 +15,6 @@ const box = "/v1/sandboxes/box";
 const from = { stdout: 0, stderr: 0 };
 const lost = new SpaceError("sandbox_lost", "The VM is gone.");
 const entry: FileEntry = { name: "a", path: "/a", type: "file", size: 4, mode: "0644", uid: 0, gid: 0, modifiedAt: "" };
-const shell: ProcessInfo = {
-  id: "sh",
-  pid: 2,
-  command: "sh",
-  user: "user",
-  pty: true,
-  startedAt: "2026-01-01T00:00:00Z",
-  exit: null,
-  stdoutBytes: 0,
-  stderrBytes: 0,
-};
 
 async function startWithSandbox() {
   const api = await startApi();
@@ -37,30 +25,6 @@ async function startWithSandbox() {
 async function* itemsOf<Item>(items: Item[], failure?: Error) {
   yield* items;
   if (failure) throw failure;
-}
-
-async function untilAborted({ signal }: Call): Promise<never> {
-  if (!signal.aborted) await once(signal, "abort");
-  throw signal.reason;
-}
-
-function stubSilentProcess(api: TestApi) {
-  const calls: Call[] = [];
-  api.guest.getProcess = async () => shell;
-  api.guest.readOutput = async (_, call) => {
-    calls.push(call);
-    return { head: { from }, items: { [Symbol.asyncIterator]: () => ({ next: () => untilAborted(call) }) } };
-  };
-  return calls;
-}
-
-async function openTerminal(api: TestApi) {
-  const socket = new WebSocket(`${api.url.replace("http", "ws")}${box}/processes/sh/terminal`, {
-    headers: { authorization: `Bearer ${api.operatorKey}` },
-  });
-  const notice = new Promise((resolve) => socket.once("message", (data) => resolve(JSON.parse(String(data)))));
-  await once(socket, "open");
-  return { socket, notice };
 }
 
 describe("output", () => {
@@ -78,7 +42,7 @@ describe("output", () => {
 
   test("is kept alive while silent, and the call ends when its reader leaves", async () => {
     const api = await startWithSandbox();
-    const calls = stubSilentProcess(api);
+    const calls = stubSilentProcess(api.guest);
     const reader = (await api.send(`GET ${box}/processes/sh/output`)).body!.getReader();
     api.passWait();
     expect(Buffer.from((await reader.read()).value).toString()).toBe(": keep-alive\n\n");
@@ -169,7 +133,7 @@ describe("an upload", () => {
 describe("a terminal", () => {
   test("explains a text frame that is not a resize", async () => {
     const api = await startWithSandbox();
-    const calls = stubSilentProcess(api);
+    const calls = stubSilentProcess(api.guest);
     const { socket, notice } = await openTerminal(api);
     socket.send("ls\n");
     expect(await notice).toMatchObject({ type: "error", problem: { errors: [{ field: "frame" }] } });
@@ -178,7 +142,7 @@ describe("a terminal", () => {
 
   test("lets go of the guest when its client vanishes", async () => {
     const api = await startWithSandbox();
-    const calls = stubSilentProcess(api);
+    const calls = stubSilentProcess(api.guest);
     const { socket } = await openTerminal(api);
     await expect.poll(() => calls).toHaveLength(1);
     socket.terminate();
@@ -202,7 +166,7 @@ test("an unforeseen failure is logged, and its text is kept from the client", as
 
 test("closing the server tells each open exec, stream and terminal to try again", async () => {
   const api = await startWithSandbox();
-  const calls = stubSilentProcess(api);
+  const calls = stubSilentProcess(api.guest);
   api.guest.exec = (_, call) => (calls.push(call), untilAborted(call));
   const exec = api.call(`POST ${box}/exec`, { json: { command: "sleep 999" } });
   const output = await api.send(`GET ${box}/processes/sh/output`);
@@ -214,3 +178,16 @@ test("closing the server tells each open exec, stream and terminal to try again"
   expect(await output.text()).toMatch(/^event: error\n.*"unavailable"/);
   expect(await notice).toMatchObject({ type: "error", problem: { code: "unavailable" } });
 });
+
+test.each(["bytes=9-", "bytes=3-1"])(
+  "a download of %s, which the file lacks, is told the file's size",
+  async (range) => {
+    const api = await startWithSandbox();
+    api.guest.readFile = async (params) => {
+      if (params.range) throw new SpaceError("invalid_range", "The range lies outside the file.");
+      return { head: { entry, start: 0, length: 4 }, items: itemsOf([]) };
+    };
+    const { status, headers } = await api.call(`GET ${box}/files?path=a`, { headers: { range } });
+    expect([status, headers.get("content-range")]).toEqual([416, "bytes */4"]);
+  },
+);

@@ -1,9 +1,8 @@
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, onTestFinished } from "vitest";
-import { startController } from "../../../src/control-plane/controller/controller.ts";
+import { startController, type ControllerOptions } from "../../../src/control-plane/controller/controller.ts";
 import type { Kind } from "../../../src/resources/kind.ts";
-import { nodeKind } from "../../../src/resources/node.ts";
 import {
   sandboxKind,
   SandboxSpec,
@@ -12,9 +11,11 @@ import {
   type SandboxReason,
 } from "../../../src/resources/sandbox.ts";
 import { templateKind, TemplateSpec } from "../../../src/resources/template.ts";
+import { tenantKind, type Quotas } from "../../../src/resources/tenant.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import type { ResourceStore } from "../../../src/storage/store/store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
+import { publishNode } from "../../support/publish-node.ts";
 
 export const namespace = "default";
 
@@ -52,11 +53,12 @@ function unreliable(real: ResourceStore) {
 }
 
 /** The real controller on a real SQLite store, with no overcommit. The test plays the API and the node agent. */
-export async function startHarness() {
+export async function startHarness(options: Partial<ControllerOptions> = {}) {
   const clock = new ManualClock();
   const store = openSqliteStore(":memory:", clock);
   const { store: seenByController, faults, holdWatch } = unreliable(store);
   const metrics = new Registry();
+  const notices: string[] = [];
   const start = () =>
     startController({
       store: seenByController,
@@ -65,6 +67,8 @@ export async function startHarness() {
       clock,
       defaultIsolation: "Emulated",
       overcommit: { cpu: 1, memory: 1, disk: 1 },
+      announce: ({ metadata }, { type, reason }) => notices.push(`${type} ${metadata.name} ${reason}`),
+      ...options,
     });
   let controller = await start();
   onTestFinished(async () => {
@@ -79,6 +83,7 @@ export async function startHarness() {
     store,
     clock,
     metrics,
+    notices,
     faults,
     holdWatch,
     get,
@@ -94,20 +99,14 @@ export async function startHarness() {
     createTemplate: (name: string, spec = {}) =>
       store.create(templateKind, { metadata: { namespace, name }, spec: TemplateSpec.parse(spec) }),
     remove: (name: string) => store.delete(sandboxKind, { namespace, name }),
-    async addNode(name: string, cpu: number) {
-      const node = await store.create(nodeKind, { metadata: { name }, spec: {} });
-      await store.updateStatus(nodeKind, {
-        ...node,
-        status: {
-          capacity: { cpu, memoryMiB: 2 ** 20, diskMiB: 2 ** 20 },
-          engines: [{ name: "qemu", isolation: "Emulated", version: "1" }],
-          warm: [],
-          cached: [],
-        },
-      });
-    },
+    addNode: (name: string, cpu: number) => publishNode(store, name, cpu),
     async report(name: string, reason: SandboxReason) {
       await store.updateStatus(sandboxKind, transition(await read(name), { reason, message: "" }, clock.now()));
+    },
+    async setQuotas(quotas: Quotas, name = namespace) {
+      const tenant = await store.get(tenantKind, { name });
+      if (tenant) await store.update(tenantKind, { ...tenant, spec: { quotas } });
+      else await store.create(tenantKind, { metadata: { name }, spec: { quotas } });
     },
     async setTtl(name: string, ttlSeconds: number) {
       const sandbox = await read(name);

@@ -20,7 +20,7 @@ export function startReplica(options: ReplicaOptions): Controller {
   const { namespace, release, identity, logger, clock, metrics } = options;
   const leader = new Gauge({
     name: "space_controller_leader",
-    help: "1 while this replica leads.",
+    help: "Whether this replica leads.",
     registers: [metrics],
   });
   // On connections of its own, a renewal never queues behind placements.

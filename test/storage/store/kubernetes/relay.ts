@@ -16,7 +16,10 @@ export async function startRelay(cluster: TestCluster) {
   /** Each spoils one watch to come. */
   const faults: Fault[] = [];
 
+  let isCut = false;
+
   const server = createServer((incoming, reply) => {
+    if (isCut) return reply.destroy();
     const url = new URL(incoming.url ?? "", cluster.url);
     const isWatch = url.searchParams.has("watch");
     if (isWatch) counts.watches++;
@@ -58,6 +61,12 @@ export async function startRelay(cluster: TestCluster) {
     openWatches: () => watches.size,
     /** The open watches stay open, and carry nothing more. */
     stall: () => watches.forEach((_reply, answer) => answer.unpipe()),
+    /** As an outage of the API server, for whoever uses the relay. */
+    cut() {
+      isCut = true;
+      server.closeAllConnections();
+    },
+    mend: () => void (isCut = false),
     /** The open watches end cleanly, as at their timeout. */
     end: () => watches.forEach((reply) => reply.end()),
   };
