@@ -68,7 +68,7 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
 
   const open = found.filter(({ node }) => isSchedulable(node));
   if (open.length === 0) {
-    const message = "Every node that could run it is cordoned or lost. Uncordon or repair one, or add a node.";
+    const message = "Every node that could run it is cordoned or silent. Uncordon or repair one, or add a node.";
     return { reason: "NoCapacity", message };
   }
 

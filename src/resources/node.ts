@@ -57,7 +57,7 @@ export function isLost(node: SandboxNode): boolean {
   return isFalse(node, "Ready");
 }
 
-/** Whether it is neither lost nor cordoned. */
+/** Whether it takes new sandboxes. */
 export function isSchedulable(node: SandboxNode): boolean {
   return !isFalse(node, "Schedulable");
 }

@@ -31,8 +31,8 @@ export const Placement = z.object({ node: z.string(), engine: EngineName, isolat
 export type Placement = z.infer<typeof Placement>;
 
 /**
- * Status has one writer at a time. The controller holds it until it sets `placement` and `size`, which never change
- * afterwards. From then on the node holds it, and the controller takes it back only if that node is lost.
+ * Status has one writer at a time. The controller holds it while it sets `size` and then `placement`, which never
+ * change afterwards. From then on the node holds it, and the controller takes it back only if that node is lost.
  */
 export const SandboxStatus = z.object({
   phase: SandboxPhase.default("Pending"),

@@ -18,7 +18,7 @@ const bytes = z.union(
 
 /** An unset quota is no limit, and 0 allows nothing. */
 export const Quotas = z.strictObject({
-  sandboxes: count.optional().describe("Sandboxes that are starting or running."),
+  sandboxes: count.optional().describe("Sandboxes that are starting, running or waiting for a node."),
   sessions: count.optional().describe("Sessions. Nothing counts against this yet."),
   warmVms: count.optional().describe("Warm VMs on each node, over all its templates."),
   cpu: count.optional().describe("Virtual CPUs of its sandboxes together."),
@@ -72,4 +72,8 @@ export const tenantKind: Kind<TenantSpec, TenantStatus> = {
 /** The quotas in force in a namespace, which need not have a Tenant. */
 export function quotasOf(tenant: Tenant | undefined, defaults: Quotas): Quotas {
   return { ...defaults, ...tenant?.spec.quotas };
+}
+
+export function isReady({ status }: Tenant): boolean {
+  return status.conditions.some(({ type, status }) => type === "Ready" && status === "True");
 }

@@ -34,16 +34,18 @@ class Totals {
 /**
  * What has been promised on each node and to each tenant, as running sums, so that no decision scans the sandboxes.
  *
- * A placement is recorded before it is written, and is never rolled back, since a write that failed may have landed.
+ * A sandbox counts against its tenant once it has a size, and against a node once it has a placement.
+ *
+ * A decision is recorded before it is written, and is never rolled back, since a write that failed may have landed.
  * The write is conditional, so the sandbox's next version either is that write or rules it out. Recording that version
  * settles the account.
  */
 export class Ledger {
-  private readonly placed = new Map<string, Sandbox>();
+  private readonly admitted = new Map<string, Sandbox>();
   private readonly nodes = new Totals();
   private readonly tenants = new Totals();
   private readonly starting = new Totals();
-  private readonly listeners: ((node: string) => void)[] = [];
+  private readonly listeners: ((node: string | undefined) => void)[] = [];
 
   constructor(sandboxes: Mirror<Sandbox>) {
     sandboxes.subscribe((key, sandbox) => this.record(key, sandbox));
@@ -61,34 +63,35 @@ export class Ledger {
     return this.starting.of(accountOf(node, flavour)).sandboxes;
   }
 
-  /** The sandbox as it was recorded, if it holds room on a node. */
+  /** The sandbox as it was recorded, if it holds room. */
   get(key: ObjectKey): Sandbox | undefined {
-    return this.placed.get(keyOf(key));
+    return this.admitted.get(keyOf(key));
   }
 
-  /** Calls `listener` whenever a sandbox gives its room on a node back. */
-  onRelease(listener: (node: string) => void): void {
+  /** Calls `listener` whenever a sandbox gives its room back, with its node if it had one. */
+  onRelease(listener: (node: string | undefined) => void): void {
     this.listeners.push(listener);
   }
 
   /** Replaces what was recorded for the key. */
   record(key: ObjectKey, sandbox: Sandbox | undefined): void {
     const before = this.get(key);
-    const after = sandbox?.status.placement && !hasEnded(sandbox) ? sandbox : undefined;
+    const after = sandbox?.status.size && !hasEnded(sandbox) ? sandbox : undefined;
     if (before) this.add(before, -1);
     if (after) this.add(after, 1);
-    if (after) this.placed.set(keyOf(key), after);
-    else this.placed.delete(keyOf(key));
+    if (after) this.admitted.set(keyOf(key), after);
+    else this.admitted.delete(keyOf(key));
 
     const left = before?.status.placement?.node;
-    if (left === undefined || left === after?.status.placement?.node) return;
-    for (const listener of this.listeners) listener(left);
+    const isReleased = left === undefined ? before && !after : left !== after?.status.placement?.node;
+    if (isReleased) for (const listener of this.listeners) listener(left);
   }
 
   private add({ metadata: { namespace = "" }, status: { phase, placement, size } }: Sandbox, sign: 1 | -1): void {
-    if (!placement || !size) return;
-    this.nodes.add(placement.node, size, sign);
+    if (!size) return;
     this.tenants.add(namespace, size, sign);
+    if (!placement) return;
+    this.nodes.add(placement.node, size, sign);
     if (phase === "Starting") this.starting.add(accountOf(placement.node, { ...placement, size }), size, sign);
   }
 }

@@ -3,8 +3,8 @@ import type { SandboxNode } from "../../resources/node.ts";
 
 export type OwnerReference = NonNullable<ObjectMeta["ownerReferences"]>[number];
 
-/** `unknown` lasts until the agent has been heard, or has had its full time to be. */
-export type Liveness = "alive" | "silent" | "unknown";
+/** `unknown` lasts until the agent has been heard, or has had its full time to be. One that is `late` may yet be. */
+export type Liveness = "alive" | "late" | "silent" | "unknown";
 
 export interface Machine {
   agent: Liveness;

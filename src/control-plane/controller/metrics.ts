@@ -32,14 +32,14 @@ export function registerMetrics(registry: Registry, { sandboxes, nodes }: World,
   });
   const states = new Gauge({
     name: "space_nodes",
-    help: "Nodes by state: available, cordoned or lost.",
+    help: "Nodes by state: available, closed (it takes no new sandboxes) or lost.",
     labelNames: ["state"],
     registers: [registry],
     collect() {
       const all = [...nodes.values()];
       const [available, lost] = [all.filter(isSchedulable).length, all.filter(isLost).length];
       this.set({ state: "available" }, available);
-      this.set({ state: "cordoned" }, all.length - available - lost);
+      this.set({ state: "closed" }, all.length - available - lost);
       this.set({ state: "lost" }, lost);
     },
   });

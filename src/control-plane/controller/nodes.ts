@@ -13,6 +13,16 @@ const states = {
     message:
       "Its agent has stopped renewing its Lease, so its sandboxes are lost. Check the machine, and its node pod.",
   },
+  late: {
+    status: "False",
+    reason: "AgentLate",
+    message: "Its agent is late to renew its Lease, so it takes no new sandboxes for now.",
+  },
+  noEngine: {
+    status: "False",
+    reason: "NoEngine",
+    message: "No engine works on it. The log of its node pod says why.",
+  },
   available: { status: "True", reason: "Available", message: "It takes new sandboxes." },
   cordoned: {
     status: "False",
@@ -26,7 +36,7 @@ export function nodeReconciler({ store, clock, nodes, ledger, machines }: World,
   nodes.subscribe((key) => queue.add(key));
   machines.subscribe((name) => queue.add({ name }));
   ledger.onRelease((name) => {
-    if (ledger.ofNode(name).sandboxes === 0) queue.add({ name });
+    if (name !== undefined && ledger.ofNode(name).sandboxes === 0) queue.add({ name });
   });
 
   return async ({ name }) => {
@@ -47,13 +57,23 @@ export function nodeReconciler({ store, clock, nodes, ledger, machines }: World,
   };
 }
 
-function conditionsOf(node: SandboxNode, { agent, cordoned }: Machine, nowMs: number): Condition[] {
+function conditionsOf(node: SandboxNode, machine: Machine, nowMs: number): Condition[] {
   // A new leader has heard nobody yet, so it keeps its predecessor's verdict.
-  const lost = agent === "unknown" ? isLost(node) : agent === "silent";
+  const lost = machine.agent === "unknown" ? isLost(node) : machine.agent === "silent";
   const ready = lost ? states.silent : states.alive;
-  const whileAlive = cordoned ? states.cordoned : states.available;
   const conditions = withCondition(node.status.conditions ?? [], { type: "Ready", ...ready }, nowMs);
-  return withCondition(conditions, { type: "Schedulable", ...(lost ? states.silent : whileAlive) }, nowMs);
+  return withCondition(
+    conditions,
+    { type: "Schedulable", ...(lost ? states.silent : whileAlive(node, machine)) },
+    nowMs,
+  );
+}
+
+function whileAlive({ status }: SandboxNode, { agent, cordoned }: Machine) {
+  if (cordoned) return states.cordoned;
+  if (agent === "late") return states.late;
+  // An agent publishes its capacity and its engines together.
+  return status.capacity && status.engines.length === 0 ? states.noEngine : states.available;
 }
 
 function isOwnedBy({ metadata }: SandboxNode, owner: OwnerReference): boolean {

@@ -1,4 +1,5 @@
-import { formatMiB, parseQuantity, type Size } from "../../resources/size.ts";
+import type { Resource } from "../../resources/kind.ts";
+import { formatMiB, parseQuantity, sizeFor, type Size } from "../../resources/size.ts";
 import type { Template } from "../../resources/template.ts";
 import type { Quotas } from "../../resources/tenant.ts";
 import type { Total } from "./ledger.ts";
@@ -27,12 +28,27 @@ export function whyOverQuota(size: Size, held: Total, quotas: Quotas): string | 
   return undefined;
 }
 
-/** A template's share of the quota on warm VMs. Older templates are served first. `all` is its namespace's. */
-export function warmGrant(template: Template, all: Template[], { warmVms = Infinity }: Quotas): number {
-  const taken = all.filter((other) => isOlder(other, template)).reduce((sum, { spec }) => sum + spec.warmPool, 0);
-  return Math.min(template.spec.warmPool, Math.max(warmVms - taken, 0));
+/**
+ * How many warm VMs a template may have. Older templates are served first. `all` is its namespace's. Warm VMs are held
+ * to the quotas on CPU and memory apart from sandboxes, or a full pool would keep out the sandboxes that it is for.
+ */
+export function warmGrant(template: Template, all: Template[], quotas: Quotas): number {
+  const { warmVms = Infinity, cpu = Infinity, memory } = quotas;
+  const left = { warmVms, cpu, memoryMiB: memory === undefined ? Infinity : parseQuantity(memory) / 2 ** 20 };
+  function take({ spec }: Template): number {
+    const size = sizeFor(spec.resources);
+    const count = Math.floor(
+      Math.min(spec.warmPool, left.warmVms, left.cpu / size.cpu, left.memoryMiB / size.memoryMiB),
+    );
+    left.warmVms -= count;
+    left.cpu -= count * size.cpu;
+    left.memoryMiB -= count * size.memoryMiB;
+    return count;
+  }
+  for (const older of all.filter((other) => byAge(other, template) < 0).sort(byAge)) take(older);
+  return take(template);
 }
 
-function isOlder({ metadata: a }: Template, { metadata: b }: Template): boolean {
-  return a.creationTimestamp === b.creationTimestamp ? a.name < b.name : a.creationTimestamp < b.creationTimestamp;
+export function byAge({ metadata: a }: Resource, { metadata: b }: Resource): number {
+  return Date.parse(a.creationTimestamp) - Date.parse(b.creationTimestamp) || a.name.localeCompare(b.name, "en");
 }

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyOf, type ObjectKey } from "../../resources/kind.ts";
+import type { ObjectKey } from "../../resources/kind.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../resources/sandbox.ts";
 import { sizeFor } from "../../resources/size.ts";
 import { resolveTemplate, templateKind, type Template } from "../../resources/template.ts";
 import { quotasOf, tenantKind, type Tenant } from "../../resources/tenant.ts";
 import { place, type Load } from "../placement.ts";
-import { whyOverQuota } from "./quotas.ts";
+import { byAge, whyOverQuota } from "./quotas.ts";
 import { SharedReads } from "./shared-reads.ts";
+import { WaitingLines } from "./waiting-lines.ts";
 import type { World } from "./world.ts";
 
 /**
@@ -16,8 +17,7 @@ import type { World } from "./world.ts";
  * their writes overlap.
  */
 export class Scheduler {
-  /** In order of arrival, so that room goes to the sandbox that has waited longest. */
-  private readonly waiting = new Map<string, ObjectKey>();
+  private readonly waiting: WaitingLines;
   private readonly current;
   private readonly load: Load;
 
@@ -33,18 +33,17 @@ export class Scheduler {
       overcommit,
     };
 
-    const retryWaiting = () => this.waiting.forEach((key) => retry(key));
-    ledger.onRelease(retryWaiting);
-    world.nodes.subscribe(retryWaiting);
-    world.templates.subscribe(retryWaiting);
-    world.tenants.subscribe(retryWaiting);
-    // A new leader meets sandboxes in the order of their names.
-    for (const { metadata } of [...world.sandboxes.values()].sort(byAge)) this.waiting.set(keyOf(metadata), metadata);
-    world.sandboxes.subscribe((key, sandbox) => {
-      if (sandbox && !sandbox.status.placement) this.waiting.set(keyOf(key), key);
-      else this.waiting.delete(keyOf(key));
+    const waiting = (this.waiting = new WaitingLines(retry));
+    ledger.onRelease(() => waiting.retryFirsts());
+    world.nodes.subscribe(() => waiting.retryAll());
+    world.templates.subscribe(({ namespace }) => waiting.retryAll(namespace));
+    world.tenants.subscribe(({ name }, current, previous) => {
+      if (!isDeepStrictEqual(current?.spec, previous?.spec)) waiting.retryAll(name);
     });
-    retryWaiting();
+    // A new leader meets sandboxes in the order of their names.
+    for (const sandbox of [...world.sandboxes.values()].sort(byAge)) waiting.record(sandbox.metadata, sandbox);
+    world.sandboxes.subscribe((key, sandbox) => waiting.record(key, sandbox));
+    waiting.retryAll();
   }
 
   /** Writes the placement, or else why there is none. `sandbox` is the mirror's. */
@@ -68,33 +67,34 @@ export class Scheduler {
     const next = this.next(sandbox, template, tenant);
     if (isUnchanged(next)) return;
     ledger.record(metadata, next);
+    this.waiting.record(metadata, next);
     await store.updateStatus(sandboxKind, next);
   }
 
   private next(sandbox: Sandbox, template: Template | undefined, tenant: Tenant | undefined): Sandbox {
     const { ledger, clock } = this.world;
-    // A placement whose write failed is repeated as it was, since that write may still land.
-    return ledger.get(sandbox.metadata) ?? transition(sandbox, this.decide(sandbox, template, tenant), clock.now());
+    // A size or a placement whose write failed is repeated as it was, since that write may still land.
+    const known = ledger.get(sandbox.metadata) ?? sandbox;
+    return known.status.placement ? known : transition(known, this.decide(known, template, tenant), clock.now());
   }
 
-  private decide({ metadata, spec }: Sandbox, stored: Template | undefined, tenant: Tenant | undefined): Transition {
+  private decide(
+    { metadata, spec, status }: Sandbox,
+    stored: Template | undefined,
+    tenant: Tenant | undefined,
+  ): Transition {
     const { nodes, ledger, defaultIsolation, defaultQuotas } = this.world;
     const template = resolveTemplate(spec.template, stored);
     if (!template) {
       const message = `There is no SandboxTemplate ${spec.template} in this namespace. Create it, and this sandbox starts.`;
       return { reason: "TemplateNotFound", message };
     }
-    const size = sizeFor(spec.resources, template.resources);
+    const size = status.size ?? sizeFor(spec.resources, template.resources);
     const need = { size, isolation: spec.isolation ?? defaultIsolation, engine: spec.engine };
     const decision = place(need, nodes.values(), this.load);
-    if (decision.reason === "Unschedulable") return decision;
+    if (status.size || decision.reason === "Unschedulable") return decision;
 
     const overQuota = whyOverQuota(size, ledger.ofTenant(metadata.namespace ?? ""), quotasOf(tenant, defaultQuotas));
-    if (overQuota) return { reason: "QuotaExceeded", message: overQuota };
-    return decision.reason === "Scheduled" ? { ...decision, size } : decision;
+    return overQuota ? { reason: "QuotaExceeded", message: overQuota } : { ...decision, size };
   }
-}
-
-function byAge(a: Sandbox, b: Sandbox): number {
-  return Date.parse(a.metadata.creationTimestamp) - Date.parse(b.metadata.creationTimestamp);
 }

@@ -18,11 +18,11 @@ export function templateReconciler(world: World, queue: WorkQueue): Reconciler {
 
   templates.subscribe((key, current, previous) => {
     queue.add(key);
-    const movesShares = (current?.spec.warmPool ?? 0) !== (previous?.spec.warmPool ?? 0);
+    const movesShares = !isDeepStrictEqual(current?.spec, previous?.spec);
     if (movesShares) queueAll(templatesIn(world, key.namespace));
   });
   tenants.subscribe(({ name }, current, previous) => {
-    if (current?.spec.quotas?.warmVms !== previous?.spec.quotas?.warmVms) queueAll(templatesIn(world, name));
+    if (!isDeepStrictEqual(current?.spec.quotas, previous?.spec.quotas)) queueAll(templatesIn(world, name));
   });
   nodes.subscribe(() => queueAll(templates.values()));
 
@@ -50,7 +50,7 @@ function statusOf(
   const ready = obstacle
     ? ({ status: "False", reason: "Unschedulable", message: obstacle.message } as const)
     : ({ status: "True", reason: "Available", message: "A node can run its sandboxes." } as const);
-  const shortfall = `The tenant's quota on warmVms leaves it ${warmPool} of ${spec.warmPool}. Lower a warmPool, or have the quota raised.`;
+  const shortfall = `The tenant's quotas on warmVms, cpu and memory leave it ${warmPool} of ${spec.warmPool}. Lower a warmPool, or have a quota raised.`;
   const granted =
     warmPool < spec.warmPool
       ? ({ status: "False", reason: "QuotaExceeded", message: shortfall } as const)

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { withCondition } from "../../resources/conditions.ts";
 import { toError } from "../../resources/errors.ts";
-import { tenantKind, type Tenant, type TenantStatus, type Usage } from "../../resources/tenant.ts";
+import { isReady, tenantKind, type Tenant, type TenantStatus, type Usage } from "../../resources/tenant.ts";
 import type { WorkQueue } from "../../storage/store/work-queue.ts";
 import { templatesIn } from "./templates.ts";
 import type { Reconciler, World } from "./world.ts";
@@ -28,10 +28,6 @@ export function tenantReconciler(world: World, queue: WorkQueue): Reconciler {
     if (!isDeepStrictEqual(status, tenant.status)) await store.updateStatus(tenantKind, { ...tenant, status });
     if (failure) throw failure;
   };
-}
-
-function isReady({ status }: Tenant): boolean {
-  return status.conditions.some(({ type, status }) => type === "Ready" && status === "True");
 }
 
 function usageOf(world: World, namespace: string): Usage {

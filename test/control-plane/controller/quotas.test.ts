@@ -79,6 +79,33 @@ describe("a quota", () => {
     expect(await countPlaced()).toBe(4);
   });
 
+  test("is held by a sandbox that waits for a node, which lowering it does not undo", async () => {
+    await h.addNode("one", 1);
+    await h.setQuotas({ sandboxes: 2 });
+    for (const name of ["a", "b", "c", "d"]) await h.create(name, {}, []);
+    await expectReasons({ a: "Scheduled", b: "NoCapacity", c: "QuotaExceeded", d: "QuotaExceeded" });
+    await h.remove("b");
+    await expectReasons({ a: "Scheduled", c: "NoCapacity", d: "QuotaExceeded" });
+    await h.setQuotas({ sandboxes: 0 });
+    await h.report("a", "Completed");
+    await expectReasons({ a: "Completed", c: "Scheduled", d: "QuotaExceeded" });
+  });
+
+  test("that frees room costs few tries, however many wait, and all the room is used", async () => {
+    const tries = async () => {
+      await h.settle();
+      const { values } = await h.metrics.getSingleMetric("space_controller_reconciles_total").get();
+      return values.reduce((sum, { value }) => sum + value, 0);
+    };
+    await h.setQuotas({ cpu: 4, sandboxes: 500 });
+    await h.create("large", { resources: { cpu: 4 } });
+    await createMany(300);
+    const before = await tries();
+    await h.report("large", "Completed");
+    expect((await tries()) - before).toBeLessThan(20);
+    expect(await countPlaced()).toBe(4);
+  });
+
   test("goes to the oldest waiter after a restart", async () => {
     await h.setQuotas({ sandboxes: 0 });
     await h.create("z");
@@ -107,6 +134,14 @@ test("warm VMs are granted to older templates first, and anew when a template or
   await h.store.delete(tenantKind, { name: namespace });
   expect(await grants()).toEqual({ new: 4 });
   expect(h.notices).toEqual(["Warning new QuotaExceeded", "Warning old QuotaExceeded", "Normal new Granted"]);
+
+  await h.setQuotas({ memory: "1.75Gi" });
+  expect(await grants()).toEqual({ new: 3 });
+  h.clock.advance(1000);
+  await h.createTemplate("small", { warmPool: 4, resources: { memory: "256Mi" } });
+  expect(await grants()).toEqual({ new: 3, small: 1 });
+  await h.setQuotas({ cpu: 2 });
+  expect(await grants()).toEqual({ new: 2, small: 0 });
 });
 
 test("a tenant's usage is written now and then, and never for a sandbox", async () => {

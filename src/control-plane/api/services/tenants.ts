@@ -1,5 +1,12 @@
 import { SpaceError } from "../../../resources/errors.ts";
-import { quotasOf, type Quotas, type Tenant, type TenantSpec, type TenantStatus } from "../../../resources/tenant.ts";
+import {
+  isReady,
+  quotasOf,
+  type Quotas,
+  type Tenant,
+  type TenantSpec,
+  type TenantStatus,
+} from "../../../resources/tenant.ts";
 import type { Body, Collection } from "./collection.ts";
 import { countRequest } from "./rate-limit.ts";
 import { receiptFor } from "./receipt.ts";
@@ -56,8 +63,4 @@ export class Tenants {
     const perSecond = mirror.get({ name })?.spec.requestsPerSecond ?? this.defaults.requestsPerSecond;
     return countRequest(coordination, name, perSecond);
   }
-}
-
-function isReady({ status }: Tenant): boolean {
-  return status.conditions.some(({ type, status }) => type === "Ready" && status === "True");
 }

@@ -2,6 +2,8 @@ import type { Liveness } from "../machines.ts";
 
 /** A node is silent once this many readings in a row have found its Lease as it was. */
 export const readingsUntilSilent = 8;
+/** At the shortest setting this is still longer than the time between two renewals. */
+export const readingsUntilLate = 4;
 
 interface Pulse {
   liveness: Liveness;
@@ -50,5 +52,7 @@ function nextPulse(before: Pulse, version = noLease): Pulse {
   if (before.version === undefined) return { ...before, version };
   if (version !== before.version && version !== noLease) return { liveness: "alive", version, unchanged: 0 };
   const unchanged = before.unchanged + 1;
-  return { liveness: unchanged >= readingsUntilSilent ? "silent" : before.liveness, version, unchanged };
+  if (unchanged >= readingsUntilSilent) return { liveness: "silent", version, unchanged };
+  const isLate = before.liveness === "alive" && unchanged >= readingsUntilLate;
+  return { liveness: isLate ? "late" : before.liveness, version, unchanged };
 }

@@ -1,5 +1,9 @@
 import { beforeEach, expect, test } from "vitest";
-import { Heartbeats, readingsUntilSilent } from "../../../../src/control-plane/controller/cluster/heartbeats.ts";
+import {
+  Heartbeats,
+  readingsUntilLate,
+  readingsUntilSilent,
+} from "../../../../src/control-plane/controller/cluster/heartbeats.ts";
 
 let heartbeats: Heartbeats;
 
@@ -24,11 +28,18 @@ test.each(["1", undefined])("a node whose Lease stays %s gets its full time, and
   expect(read("2")).toBe("alive");
 });
 
+test("a node that was heard is late before it is silent", () => {
+  read("1");
+  expect(read("2", readingsUntilLate)).toBe("alive");
+  expect(read("2")).toBe("late");
+  expect(read("3")).toBe("alive");
+});
+
 test("an outage gives each node its full time again, and revives none", () => {
   read("1");
   read("2", readingsUntilSilent);
   heartbeats.missReading();
-  expect(read("2", readingsUntilSilent - 1)).toBe("alive");
+  expect(read("2", readingsUntilSilent - 1)).toBe("late");
   expect(read("2")).toBe("silent");
   heartbeats.missReading();
   expect(read("2")).toBe("silent");
