@@ -17,6 +17,9 @@ export interface TlsIdentity {
 /** The name in every node's certificate. That one is only a server's, so one node cannot call another. */
 export const nodeServerName = "node.space.internal";
 
+/** The name in the API's certificate. An authority that the operator supplies may have signed other clients too. */
+export const apiClientName = "api.space.internal";
+
 /** One session carries the streams of every sandbox on a node. */
 export const nodeSessionOptions = { ...sessionOptions, maxSessionMemory: 2048, minVersion: "TLSv1.3" as const };
 

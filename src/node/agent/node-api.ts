@@ -1,14 +1,15 @@
 import { once } from "node:events";
 import { createSecureServer, type ServerHttp2Session } from "node:http2";
+import type { TLSSocket } from "node:tls";
 import type { Guest } from "../../protocol/guest.ts";
-import { isGuestMethod, nodeSessionOptions, type TlsIdentity } from "../../protocol/node-api.ts";
+import { apiClientName, isGuestMethod, nodeSessionOptions, type TlsIdentity } from "../../protocol/node-api.ts";
 import { serveCalls, type Dispatch } from "../../protocol/rpc/server.ts";
 import { SpaceError } from "../../resources/errors.ts";
 
 /** A replica that has vanished would otherwise hold its commands and streams open for good. */
 const keepAlive = { keepAlive: true, keepAliveInitialDelay: 15_000 };
 
-/** Serves the node's sandboxes to the API. Anyone without the API's certificate is refused during the handshake. */
+/** Serves the node's sandboxes to the API. Anyone without the API's certificate is cut off before any call. */
 export async function serveNodeApi(
   guestOf: (sandboxUid: string) => Guest,
   tls: TlsIdentity,
@@ -29,6 +30,8 @@ export async function serveNodeApi(
     rejectUnauthorized: true,
   });
   server.on("session", (session) => {
+    const peer = (session.socket as TLSSocket).getPeerX509Certificate();
+    if (!peer?.checkHost(apiClientName, { subject: "always", wildcards: false })) return session.destroy();
     sessions.add(session.on("close", () => sessions.delete(session)));
     serveCalls(session, dispatch);
   });

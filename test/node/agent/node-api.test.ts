@@ -1,9 +1,11 @@
 import { once } from "node:events";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { issueCertificates } from "../../../src/control-plane/installation/certificates.ts";
 import { connectNodes } from "../../../src/control-plane/node-connections.ts";
 import { serveNodeApi } from "../../../src/node/agent/node-api.ts";
+import { run } from "../../../src/node/host/run.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
@@ -63,6 +65,21 @@ it.each([
   const { guests, guestOf } = await connect(listing, identities);
   await expect(guests("n", "known").listProcesses({}, call())).rejects.toMatchObject({ code: "unavailable" });
   expect(guestOf).not.toHaveBeenCalled();
+});
+
+it("has no conversation with another client of the same authority", async () => {
+  const folder = await scratchFolder();
+  const [caCert, caKey, cert, key] = ["ca.crt", "ca.key", "crt", "key"].map((name) => join(folder, name));
+  await Promise.all([writeFile(caCert, ca), writeFile(caKey, ours.ca.key)]);
+  async function clientNamed(name: string) {
+    const request = `req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=${name}`.split(" ");
+    await run("openssl", [...request, "-CA", caCert, "-CAkey", caKey, "-out", cert, "-keyout", key]);
+    const client = { cert: await readFile(cert, "utf8"), key: await readFile(key, "utf8") };
+    return (await connect(listing, { client })).guests("n", "known");
+  }
+  expect(await (await clientNamed("api.space.internal")).listProcesses({}, call())).toEqual({ items: [] });
+  const stranger = await clientNamed("billing.example.com");
+  await expect(stranger.listProcesses({}, call())).rejects.toMatchObject({ code: "unavailable" });
 });
 
 it("passes an abort on to the sandbox", async () => {
