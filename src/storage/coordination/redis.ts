@@ -39,8 +39,7 @@ const Held = z.string().nullable();
 /** Settles once connected, or once the first attempt has failed. Either way it reconnects for as long as it is open. */
 export async function openRedisCoordination(options: RedisOptions): Promise<Coordination> {
   const { url, password, prefix, timeoutMs = 500 } = options;
-  const redis = new Redis(url, {
-    password,
+  const redis = new Redis(withPassword(url, password), {
     keyPrefix: prefix,
     // A call is answered now or fails now. Sent later, it would act for a request that has gone on without it.
     enableOfflineQueue: false,
@@ -83,4 +82,11 @@ export async function openRedisCoordination(options: RedisOptions): Promise<Coor
       return Promise.resolve();
     },
   };
+}
+
+/** As an option it would lose to a URL that names a user, whose password ioredis then takes to be empty. */
+function withPassword(url: string, password: string | undefined): string {
+  const parsed = new URL(url);
+  if (password) parsed.password ||= encodeURIComponent(password);
+  return parsed.href;
 }

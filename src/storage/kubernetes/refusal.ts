@@ -1,7 +1,11 @@
 import { z } from "zod";
 import { SpaceError } from "../../resources/errors.ts";
 
-const Cause = z.object({ field: z.string().default(""), message: z.string().default("") });
+const Cause = z.object({
+  reason: z.string().optional(),
+  field: z.string().default(""),
+  message: z.string().default(""),
+});
 
 /** Kubernetes' `Status`. A proxy in front of the API server may send anything instead. */
 const Status = z
@@ -25,9 +29,16 @@ export function refusal(statusCode: number, body: unknown): SpaceError {
     case 410:
     case 413:
     case 422:
-      return new SpaceError("invalid_request", message, { fields: details?.causes });
+      return new SpaceError("invalid_request", message, {
+        fields: details?.causes?.map(({ field, message }) => ({ field, message })),
+      });
     case 401:
     case 403:
+      if (details?.causes?.some((cause) => cause.reason === "NamespaceTerminating")) {
+        return new SpaceError("conflict", "The tenant's namespace is being deleted, so nothing can be made in it.");
+      }
+      // A ResourceQuota's refusal has no reason of its own.
+      if (message.includes("exceeded quota:")) return new SpaceError("quota_exceeded", message);
       // It is SPACE that was refused, not whoever called SPACE.
       return new SpaceError("unavailable", `Kubernetes refused SPACE: ${message}. Check its credentials and roles.`);
     default:

@@ -31,6 +31,15 @@ test("every key has the installation's prefix, and expires", async () => {
   expect(await redis.command("info", "keyspace")).toContain("keys=3,expires=3");
 });
 
+test("a password goes with the user that the URL names", async () => {
+  const redis = await startRedis();
+  const password = "p@ss:/%41#";
+  await redis.command("acl", "setuser", "space", "on", `>${password}`, "~*", "+@all");
+  const coordination = await connect({ ...redis.options, url: redis.options.url.replace("//", "//space@"), password });
+  await coordination.set("a", "1", 600_000);
+  expect(await redis.command("client", "list")).toContain("user=space");
+});
+
 test("a wrong password is named as the fault, and is not shown", async () => {
   const { options } = await startRedis();
   const coordination = await connect({ ...options, password: "hush" });

@@ -39,6 +39,32 @@ describe("conformance", () => {
   storeConformance(() => ({ store, createNamespace: (name) => cluster.kubectl(["create", "namespace", name]) }));
 });
 
+describe("a create that Kubernetes forbids", () => {
+  const createIn = (namespace: string) =>
+    store.create(templateKind, { metadata: { namespace, name: "a" }, spec: TemplateSpec.parse({}) });
+  const patch = (...words: string[]) => cluster.kubectl(["patch", "--type=merge", ...words]);
+
+  test("is a conflict in a namespace that is being deleted", async () => {
+    await cluster.kubectl(["create", "namespace", "leaving"]);
+    await patch("namespace/leaving", "-p", JSON.stringify({ metadata: { finalizers: ["example.com/hold"] } }));
+    await createIn("leaving");
+    await cluster.kubectl(["delete", "namespace", "leaving", "--wait=false"]);
+    await expect
+      .poll(() => createIn("leaving").catch((error) => error))
+      .toMatchObject({ code: "conflict", message: expect.stringContaining("being deleted") });
+  });
+
+  test("is over quota under a ResourceQuota", async () => {
+    const none = { "count/sandboxtemplates.space.dev": "0" };
+    await cluster.kubectl(["create", "namespace", "capped"]);
+    await createIn("capped");
+    await cluster.kubectl(["create", "quota", "q", "-n", "capped", "--hard=count/sandboxtemplates.space.dev=0"]);
+    const status = JSON.stringify({ status: { hard: none, used: none } });
+    await patch("quota/q", "-n", "capped", "--subresource=status", "-p", status);
+    await expect.poll(() => createIn("capped").catch((error) => error.code)).toBe("quota_exceeded");
+  });
+});
+
 describe("a watch", () => {
   async function mirrorThroughRelay() {
     const relay = await startRelay(cluster);
