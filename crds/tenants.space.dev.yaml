@@ -65,7 +65,7 @@ spec:
                   type: object
                   properties:
                     sandboxes:
-                      description: Sandboxes that are starting or running.
+                      description: Sandboxes that are starting, running or waiting for a node.
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991

@@ -16,9 +16,11 @@ export function hashApiKey(key: string): string {
   return createHash("sha256").update(key).digest("hex");
 }
 
+export const firstOperator = "first-operator";
+
 /** Makes `key` the installation's first operator key, in place of any earlier one. */
 export async function installOperatorKey(store: ResourceStore, key: string): Promise<void> {
-  const metadata = { name: "first-operator" };
+  const metadata = { name: firstOperator };
   const spec: ApiKeySpec = { tenant: "default", scope: "operator", sha256: hashApiKey(key) };
   for (let attempt = 1; ; attempt++) {
     const earlier = await store.get(apiKeyKind, metadata);

@@ -10,10 +10,11 @@ import { trackRequests } from "./http/lifetime.ts";
 import { observeRequests } from "./http/observe.ts";
 import { answerWithProblems, sendProblem } from "./http/problems.ts";
 import { parseQuery } from "./http/query.ts";
+import type { HealthOptions } from "./routes/health.ts";
 import { registerRoutes } from "./routes/routes.ts";
 import { openServices, type ServiceOptions } from "./services/services.ts";
 
-export interface ApiOptions extends ServiceOptions {
+export interface ApiOptions extends ServiceOptions, HealthOptions {
   logger: Logger;
   /** By default, `logger`. */
   auditLog?: Logger;
@@ -62,7 +63,7 @@ export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
     requireKeys(app);
     acceptJson(app);
     answerWithProblems(app);
-    await registerRoutes(app);
+    await registerRoutes(app, { metricsNeedKey: options.metricsNeedKey });
   } catch (error) {
     watches.abort();
     throw error;

@@ -56,6 +56,7 @@ export async function start(context: RoleContext): Promise<void> {
     // Making the rest of the log quieter must not lose the audit.
     auditLog: logger.child({}, { level: "info" }),
     trustedProxies: set.SPACE_TRUSTED_PROXIES,
+    metricsNeedKey: true,
     isReady: () => !leaving.aborted,
   });
   teardown.add(() => api.close());

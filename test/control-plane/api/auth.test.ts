@@ -83,3 +83,10 @@ test("the log holds no key, variable, body or file name", async () => {
   await expect.poll(() => api.log.filter((line) => line.includes('"msg":"request"')).length).toBe(4);
   expect(api.log.join()).not.toMatch(new RegExp(`hush|${api.operatorKey}`));
 });
+
+test("metrics can be kept for operators", async () => {
+  const api = await startApi({ metricsNeedKey: true });
+  const keys = ["", await api.addKey("default", "admin"), api.operatorKey];
+  const replies = await Promise.all(keys.map((key) => api.send("GET /metrics", { key })));
+  expect(replies.map(({ status }) => status)).toEqual([401, 403, 200]);
+});

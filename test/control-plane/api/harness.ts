@@ -62,7 +62,7 @@ export async function startApi(options?: ReplicaOptions): Promise<TestApi> {
   return startReplica(await startBackend(), options);
 }
 
-interface ReplicaOptions extends Partial<Pick<ApiOptions, "store" | "clock" | "trustedProxies">> {
+interface ReplicaOptions extends Partial<Pick<ApiOptions, "store" | "clock" | "trustedProxies" | "metricsNeedKey">> {
   /** By default, coordination is embedded. */
   redis?: RedisOptions;
   requestsPerSecond?: number;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { generateApiKey } from "../../../src/control-plane/api/api-keys.ts";
+import { generateApiKey, installOperatorKey } from "../../../src/control-plane/api/api-keys.ts";
 import { apiKeyKind } from "../../../src/resources/api-key.ts";
 import { laggingStore, stubSilentProcess } from "./doubles.ts";
 import { openTerminal, startApi, startBackend, startReplica, type TestApi } from "./harness.ts";
@@ -61,6 +61,29 @@ test.each(["2020-01-01T00:00:00Z", "tomorrow"])("an expiry of %s is refused", as
   const api = await startApi();
   const { body } = await api.call(create, { json: { expiresAt } });
   expect(body).toMatchObject({ status: 400, errors: [{ field: "expiresAt" }] });
+});
+
+test("a key that expires can make nothing outlive it", async () => {
+  const api = await startApi();
+  const expiresAt = inAnHour(api);
+  const key = (await api.call(create, { json: { name: "brief", scope: "admin", expiresAt } })).body.secret;
+  const later = new Date(Date.parse(expiresAt) + 1000).toISOString();
+  const refused = { status: 403, errors: [{ field: "expiresAt" }] };
+  expect((await api.call(create, { key, json: { expiresAt: later } })).body).toMatchObject(refused);
+  expect((await api.call("PATCH /v1/keys/brief", { key, json: { expiresAt: later } })).body).toMatchObject(refused);
+  expect((await api.call("PATCH /v1/keys/brief", { key, json: { expiresAt: null } })).body).toMatchObject(refused);
+  expect((await api.call("PATCH /v1/keys/brief", { key, json: { labels: { a: "b" } } })).status).toBe(200);
+  expect((await api.call(create, { key })).body).toMatchObject({ expiresAt });
+});
+
+test("the first key stays revoked when a replica starts, until its secret is changed", async () => {
+  const api = await startApi();
+  expect((await api.call("DELETE /v1/keys/first-operator")).status).toBe(202);
+  await installOperatorKey(api.store, api.operatorKey);
+  expect(await statusWith(api, api.operatorKey)).toBe(401);
+  const next = generateApiKey();
+  await installOperatorKey(api.store, next);
+  await expect.poll(() => statusWith(api, next)).toBe(200);
 });
 
 describe("open streams", () => {

@@ -53,6 +53,13 @@ describe("create", () => {
     expect(await api.stored()).toEqual([]);
   });
 
+  test("can be tried again if the node was lost meanwhile", async () => {
+    const api = await startApi();
+    api.node.outcome = { reason: "NodeLost", message: "Its node fell silent." };
+    expect((await api.call(create)).body).toMatchObject({ status: 503, code: "unavailable" });
+    expect(await api.stored()).toEqual([]);
+  });
+
   test("refuses a name that is taken, and spares its holder", async () => {
     const api = await startApi();
     const first = await api.call(create, { json: { name: "box" } });

@@ -9,7 +9,12 @@ function publicRoute<Response>(operationId: string, summary: string, response: R
   return { config: { scope: "public" as const }, schema: { tags: ["server"], operationId, summary, response } };
 }
 
-export const healthRoutes: FastifyPluginCallbackZod = (app, _, done) => {
+export interface HealthOptions {
+  /** For a server that faces outwards and is scraped on another port. */
+  metricsNeedKey?: boolean | undefined;
+}
+
+export const healthRoutes: FastifyPluginCallbackZod<HealthOptions> = (app, { metricsNeedKey }, done) => {
   app.get("/healthz", publicRoute("getHealth", "Whether the server is alive", { 200: Healthy }), () => ({ ok: true }));
 
   app.get("/readyz", publicRoute("getReadiness", "Whether the server can take work", { 200: Healthy }), () => {
@@ -18,7 +23,8 @@ export const healthRoutes: FastifyPluginCallbackZod = (app, _, done) => {
   });
 
   const Metrics = media("text/plain", "In Prometheus' text format.", z.string());
-  app.get("/metrics", publicRoute("getMetrics", "Metrics", { 200: Metrics }), async (_, reply) => {
+  const { schema } = publicRoute("getMetrics", "Metrics", { 200: Metrics });
+  app.get("/metrics", { schema, config: { scope: metricsNeedKey ? "operator" : "public" } }, async (_, reply) => {
     const { metrics } = app.context;
     return reply.type(metrics.contentType).send(await metrics.metrics());
   });

@@ -7,7 +7,7 @@ import { validate } from "../services/validation.ts";
 import { documentOptions } from "./document.ts";
 import { downloadRoutes } from "./downloads.ts";
 import { fileRoutes } from "./files.ts";
-import { healthRoutes } from "./health.ts";
+import { healthRoutes, type HealthOptions } from "./health.ts";
 import { keyRoutes } from "./keys.ts";
 import { nodeRoutes } from "./nodes.ts";
 import { outputRoutes } from "./output.ts";
@@ -18,7 +18,7 @@ import { templateRoutes } from "./templates.ts";
 import { tenantRoutes } from "./tenants.ts";
 import { uploadRoutes } from "./uploads.ts";
 
-export async function registerRoutes(app: FastifyInstance): Promise<void> {
+export async function registerRoutes(app: FastifyInstance, health: HealthOptions = {}): Promise<void> {
   app.setSerializerCompiler(serializerCompiler);
   app.setValidatorCompiler<z.ZodType>(({ schema, httpPart = "body" }) => (value: unknown) => {
     try {
@@ -30,7 +30,7 @@ export async function registerRoutes(app: FastifyInstance): Promise<void> {
   });
   await app.register(swagger, documentOptions);
 
-  await app.register(healthRoutes);
+  await app.register(healthRoutes, health);
   for (const routes of [sandboxRoutes, templateRoutes, keyRoutes, tenantRoutes, nodeRoutes]) {
     await app.register(routes, { prefix: "/v1" });
   }

@@ -3,7 +3,7 @@ import type { Clock } from "../../../resources/clock.ts";
 import { SpaceError } from "../../../resources/errors.ts";
 import type { KeyBody, KeyPatch } from "../../../resources/rest-tenants.ts";
 import type { ListOptions, Page } from "../../../storage/store/store.ts";
-import { generateApiKey, hashApiKey } from "../api-keys.ts";
+import { firstOperator, generateApiKey, hashApiKey } from "../api-keys.ts";
 import type { Collection } from "./collection.ts";
 import { pageByName } from "./paging.ts";
 import { generateName, receiptFor } from "./receipt.ts";
@@ -11,7 +11,7 @@ import type { Tenants } from "./tenants.ts";
 import { fieldError } from "./validation.ts";
 
 /** The key that a request came with. */
-export type Caller = Pick<ApiKeySpec, "tenant" | "scope">;
+export type Caller = Pick<ApiKeySpec, "tenant" | "scope" | "expiresAt">;
 
 /**
  * API keys are cluster-wide, so it is this class and not a namespace that keeps tenants apart. Each name begins with
@@ -26,7 +26,7 @@ export class Keys {
 
   /** A replay has no `secret`, since none is kept. */
   async create(caller: Caller, body: KeyBody, idempotencyKey: string | undefined) {
-    const { tenant = caller.tenant, scope = "write", labels, expiresAt } = body;
+    const { tenant = caller.tenant, scope = "write", labels, expiresAt = caller.expiresAt } = body;
     requireReach(caller, tenant);
     if (!covers(caller.scope, scope)) {
       throw fieldError(
@@ -35,6 +35,7 @@ export class Keys {
         `This key's scope is ${caller.scope}. Ask for that scope, or a lower one.`,
       );
     }
+    requireWithinLife(caller, expiresAt);
     const owner = await this.tenants.objects.find({ name: tenant });
     if (owner ? owner.metadata.deletionTimestamp : tenant !== caller.tenant) {
       throw fieldError("invalid_request", "tenant", `There is no tenant named ${tenant}. Create it first.`);
@@ -73,12 +74,17 @@ export class Keys {
 
   async patch(caller: Caller, name: string, patch: KeyPatch): Promise<ApiKey> {
     const { metadata } = await this.getToChange(caller, name);
+    if (patch.expiresAt !== undefined) requireWithinLife(caller, patch.expiresAt ?? undefined);
     return this.objects.patch(metadata, patch);
   }
 
   /** Says whether the key has gone. It stops working either way. */
   async revoke(caller: Caller, name: string, signal: AbortSignal): Promise<boolean> {
-    return this.objects.delete(await this.getToChange(caller, name), signal);
+    const key = await this.getToChange(caller, name);
+    if (key.metadata.name !== firstOperator) return this.objects.delete(key, signal);
+    // The next replica to start would install it again, so it stays, as a key that has expired.
+    await this.objects.patch(key.metadata, { expiresAt: new Date(0).toISOString() });
+    return false;
   }
 
   private async getToChange(caller: Caller, name: string): Promise<ApiKey> {
@@ -100,4 +106,10 @@ function reaches(caller: Caller, tenant: string): boolean {
 function requireReach(caller: Caller, tenant: string): void {
   if (reaches(caller, tenant)) return;
   throw fieldError("forbidden", "tenant", "This key manages only its own tenant's keys. Use an operator key.");
+}
+
+/** Or a key could outlive its expiry, in person or through its offspring. */
+function requireWithinLife({ expiresAt: limit }: Caller, expiresAt: string | undefined): void {
+  if (limit === undefined || (expiresAt !== undefined && Date.parse(expiresAt) <= Date.parse(limit))) return;
+  throw fieldError("forbidden", "expiresAt", `This key expires at ${limit}. Give that time, or an earlier one.`);
 }

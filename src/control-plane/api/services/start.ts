@@ -61,7 +61,8 @@ export function whyMissed(goal: Goal, sandbox: Sandbox, isGone: boolean): SpaceE
     );
   }
   if (goal.isMet(sandbox)) return undefined;
-  if (hasEnded(sandbox)) return new SpaceError("start_failed", sandbox.status.message ?? "");
+  const { reason, message = "" } = sandbox.status;
+  if (hasEnded(sandbox)) return new SpaceError(reason === "NodeLost" ? "unavailable" : "start_failed", message);
   return whyHeld(sandbox) ?? goal.tooLate(sandbox);
 }
 
