@@ -163,7 +163,8 @@ describe("a replica that drains", () => {
     await expect.poll(async () => (await a.stored()).filter(({ status }) => status.placement)).toHaveLength(2);
     let isDrained = false;
     void a.app.drain(drain).then(() => (isDrained = true));
-    await expect.poll(() => (a.passWait(), isDrained)).toBe(true);
+    // One wait more than the drain needs would be the creates' own, and they would give up.
+    await expect.poll(() => isDrained || a.passWait()).toBe(true);
     await a.app.close();
     for (const reply of cut) expect((await reply).body).toMatchObject({ status: 503, code: "unavailable" });
 
