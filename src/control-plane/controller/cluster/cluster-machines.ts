@@ -8,7 +8,7 @@ import { nodeLeaseLabel, nodeLeaseName } from "../../../storage/kubernetes/node-
 import { listPage, RawObject } from "../../../storage/kubernetes/objects.ts";
 import type { Mirror } from "../../../storage/store/mirror.ts";
 import type { Machine, Machines } from "../machines.ts";
-import { DrainGuards, type Release } from "./drain-guards.ts";
+import { DrainGuards, type DrainGuardsOptions, type Release } from "./drain-guards.ts";
 import { Heartbeats, readingsUntilSilent } from "./heartbeats.ts";
 
 const Node = z.object({
@@ -35,7 +35,11 @@ export class ClusterMachines implements Machines {
   ) {}
 
   /** Follows the cluster until `signal` aborts. */
-  static async open(kube: Kubernetes, options: ClusterMachinesOptions, signal: AbortSignal): Promise<Machines> {
+  static async open(
+    kube: Kubernetes,
+    options: ClusterMachinesOptions & DrainGuardsOptions,
+    signal: AbortSignal,
+  ): Promise<Machines> {
     const [nodes, guards] = await Promise.all([
       mirrorOf(kube, { path: "/api/v1/nodes" }, Node, signal),
       DrainGuards.open(kube, options, signal),
@@ -72,6 +76,7 @@ export class ClusterMachines implements Machines {
   }
 
   async forget(name: string): Promise<void> {
+    this.guards.forget(name);
     if (!this.heartbeats.forget(name)) return;
     const path = `${leasesIn(this.options.namespace)}/${nodeLeaseName(name)}`;
     await this.kube.call({ method: "DELETE", path }).catch(ifNotFound);

@@ -55,9 +55,9 @@ async function control(options: ReplicaOptions, { ending, lost }: Term): Promise
   const disconnect = () => Promise.all([store.close(), kube.close()]);
   lost.addEventListener("abort", () => void disconnect());
   try {
-    const machines = await ClusterMachines.open(kube, options, signal);
     const events = new EventWriter(kube, signal);
     const announce = events.announce.bind(events);
+    const machines = await ClusterMachines.open(kube, { ...options, announce }, signal);
     const controller = await startController({ ...options, store, machines, announce, signal });
     if (!signal.aborted) await once(signal, "abort");
     await controller.stop();
