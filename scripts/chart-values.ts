@@ -56,6 +56,8 @@ export const ChartValues = z.strictObject({
   }),
   defaultQuotas: Quotas,
   crds: z.strictObject({ install: z.boolean() }),
+  admissionPolicies: z.strictObject({ enabled: z.boolean() }),
+  drainGuards: z.strictObject({ enabled: z.boolean() }),
   apiKey: z.strictObject({ existingSecret }),
   tls: z.strictObject({ api: z.strictObject({ existingSecret }), node: z.strictObject({ existingSecret }) }),
   api: z.strictObject({

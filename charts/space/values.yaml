@@ -36,6 +36,15 @@ crds:
   # Turn this off if you apply the project's crds/ folder yourself.
   install: true
 
+# Confine the controller to its own pods and Secrets, and each node's agent to its own objects, which roles alone cannot.
+admissionPolicies:
+  enabled: true
+
+# An idle pod on each node makes `kubectl drain` wait for the node's sandboxes. It also keeps an autoscaler from removing
+# the node, even an empty one. Without it, a node that is removed takes its sandboxes along.
+drainGuards:
+  enabled: true
+
 # The first operator key.
 apiKey:
   # A Secret with the key `apiKey`. If empty, the controller makes one.

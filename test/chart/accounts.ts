@@ -14,10 +14,11 @@ export async function installChart(cluster: TestCluster, values: object = {}): P
   return notes;
 }
 
-/** A kubeconfig with just the rights that the chart gives a role. */
-export async function kubeconfigOf(cluster: TestCluster, role: string): Promise<string> {
-  const token = await cluster.kubectl(["create", "token", `space-${role}`, "--namespace=space"]);
-  const path = join(cluster.folder, `${role}.kubeconfig`);
+/** A kubeconfig with just the rights that the chart gives a role. With a `pod`, its token is as that pod's would be. */
+export async function kubeconfigOf(cluster: TestCluster, role: string, pod?: string): Promise<string> {
+  const binding = pod ? ["--bound-object-kind=Pod", `--bound-object-name=${pod}`] : [];
+  const token = await cluster.kubectl(["create", "token", `space-${role}`, "--namespace=space", ...binding]);
+  const path = join(cluster.folder, `${pod ?? role}.kubeconfig`);
   await writeKubeconfig(path, { server: cluster.url, "certificate-authority": cluster.caFile }, token.trim());
   return path;
 }

@@ -105,6 +105,8 @@ test("node pods stay the same when other values or the chart's version change", 
     api: { ...common, rateLimit: 5, service: { port: 81 } },
     controller: { ...common, nodeLostSeconds: 90, overcommit: { cpu: 2 } },
     apiKey: { existingSecret: "mine" },
+    admissionPolicies: { enabled: false },
+    drainGuards: { enabled: false },
     defaultQuotas: { sandboxes: 1 },
     isolation: { default: "Hardware" },
     redis: { url: "redis://example.test" },
@@ -150,6 +152,17 @@ test("with your own Redis, none is bundled and no password is made up", async ()
   expect(all.filter(({ metadata }) => metadata.name === "space-redis")).toEqual([]);
   expect(env("api")).not.toHaveProperty("SPACE_REDIS_PASSWORD");
   expect(env("controller").SPACE_GENERATE).not.toContain("redis");
+});
+
+test("without drain guards, nothing of them is rendered, and the controller may create no pod", async () => {
+  const { all, find } = await render({ drainGuards: { enabled: false } });
+  expect(all.filter(({ metadata }) => metadata.name === "space-drain-guard")).toEqual([]);
+  const { verbs } = find("Role", "controller").rules.find(({ resources }: Manifest) => resources.includes("pods"));
+  expect(verbs).toEqual(["list", "watch", "delete"]);
+});
+
+test("the admission policies can be left out", async () => {
+  expect(await renderText({ admissionPolicies: { enabled: false } })).not.toContain("ValidatingAdmissionPolicy");
 });
 
 test("only the supervisor has privileges or the host's files, and it has no credentials", async () => {

@@ -32,3 +32,37 @@ subjects:
 {{- end }}
 {{- end }}
 {{- end -}}
+
+{{/*
+An admission policy for the requests of one component's account, with its binding. Takes (list ROOT COMPONENT POLICY),
+where POLICY has a `name` to follow the component's, `rules`, `validations`, and perhaps `variables`.
+*/}}
+{{- define "space.policy" -}}
+{{- $root := first . -}}
+{{- $policy := last . -}}
+{{- with $policy.Error }}{{ fail . }}{{ end -}}
+{{- $account := include "space.name" (initial .) -}}
+{{- $metadata := omit (include "space.metadata" (initial .) | fromYaml) "namespace" -}}
+{{- $_ := set $metadata "name" (printf "%s-%s" $account $policy.name) -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      {{- toYaml $policy.rules | nindent 6 }}
+  matchConditions:
+    - name: account
+      expression: request.userInfo.username == "system:serviceaccount:{{ $root.Release.Namespace }}:{{ $account }}"
+  {{- toYaml (pick $policy "variables" "validations") | nindent 2 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+spec:
+  policyName: {{ $metadata.name }}
+  validationActions: [Deny]
+{{- end -}}

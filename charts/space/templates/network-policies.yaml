@@ -45,9 +45,11 @@ spec:
       from: [{{ include "space.peer" (list . "api") }}]
     - ports: [{ port: 9090 }, { port: 9091 }]
       from: {{ $scrapers }}
+{{- if .Values.drainGuards.enabled }}
 ---
 {{ include "space.networkPolicy" (list . "drain-guard") }}
   policyTypes: [Ingress, Egress]
+{{- end }}
 {{- if not .Values.redis.url }}
 ---
 {{ include "space.networkPolicy" (list . "redis") }}

@@ -34,9 +34,10 @@ namespace:
     resources: [podtemplates]
     resourceNames: [{{ include "space.name" (list . "drain-guard") }}]
     verbs: [list, watch]
+  # With guards turned off, it still removes those that it had made.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, delete{{ if .Values.drainGuards.enabled }}, create{{ end }}]
   {{- with include "space.generatedSecrets" . }}
   # Kubernetes cannot limit a create to certain names.
   - apiGroups: [""]

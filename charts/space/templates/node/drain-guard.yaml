@@ -1,5 +1,7 @@
+{{- if .Values.drainGuards.enabled -}}
 # `kubectl drain` skips a DaemonSet's pods. The controller therefore keeps one of these on each node, which cannot be
-# evicted, and deletes it once the node is cordoned and its last sandbox has ended.
+# evicted, and deletes it once the node is cordoned and its last sandbox has ended. Its admission
+# policy, in controller/policy.yaml, describes the same pod.
 apiVersion: v1
 kind: PodTemplate
 metadata:
@@ -30,3 +32,4 @@ spec:
   selector:
     matchLabels:
       {{- include "space.selector" (list . "drain-guard") | nindent 6 }}
+{{- end }}
