@@ -1,6 +1,7 @@
 import { release } from "node:os";
 import { buffer } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { hasEnded } from "../../src/resources/sandbox.ts";
 import { patternedBytes } from "../support/patterned-bytes.ts";
 import { kubectl } from "./support/cluster.ts";
 import { nodeNames } from "./support/layout.ts";
@@ -30,7 +31,7 @@ describe.each(nodeNames.map((node, index) => ({ node, index })))("on $node", ({ 
       await applySandbox(byKubectl, { env: { GREETING: "hola" } });
       await applySandbox(finished, { command: ["uname", "-r"], captureOutput: true });
       await kubectl(["wait", "--for=condition=Ready", `${sandboxes}/${byKubectl}`, "--timeout=2m"]);
-      await expect.poll(async () => (await readSandbox(finished)).status.phase).toMatch(/Succeeded|Failed/);
+      await vi.waitUntil(async () => hasEnded(await readSandbox(finished)), { timeout: 120_000, interval: 500 });
     }),
   );
 
