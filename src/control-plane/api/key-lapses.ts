@@ -34,10 +34,16 @@ export class KeyLapses {
     const review: Review = (current) => {
       cancelTimer?.();
       if (signal.aborted) return;
-      if (current?.metadata.uid !== uid || current.metadata.deletionTimestamp) return onLapse("revoked");
+      if (current?.metadata.uid !== uid || current.metadata.deletionTimestamp) {
+        onLapse("revoked");
+        return;
+      }
       if (current.metadata.generation > newest.metadata.generation) newest = current;
       const leftMs = keyExpiresAtMs(newest) - this.clock.now();
-      if (leftMs <= 0) return onLapse("expired");
+      if (leftMs <= 0) {
+        onLapse("expired");
+        return;
+      }
       if (this.keys.mirror.get({ name })?.metadata.uid !== uid) {
         cancelTimer = this.clock.after(Math.min(leftMs, unmirroredPollMs), () => void poll());
       } else if (leftMs < Infinity) cancelTimer = this.clock.after(leftMs, () => review(newest));

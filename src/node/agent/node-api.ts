@@ -31,7 +31,10 @@ export async function serveNodeApi(
   });
   server.on("session", (session) => {
     const peer = (session.socket as TLSSocket).getPeerX509Certificate();
-    if (!peer?.checkHost(apiClientName, { subject: "always", wildcards: false })) return session.destroy();
+    if (!peer?.checkHost(apiClientName, { subject: "always", wildcards: false })) {
+      session.destroy();
+      return;
+    }
     sessions.add(session.on("close", () => sessions.delete(session)));
     serveCalls(session, dispatch);
   });

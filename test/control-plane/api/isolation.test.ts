@@ -110,7 +110,7 @@ async function startWithVictim() {
 async function everything({ store }: TestApi) {
   const pages = await Promise.all(kinds.map((kind) => store.list(kind)));
   return pages.flatMap(({ items }) =>
-    items.map(({ metadata: { resourceVersion: _, ...metadata }, spec }) => [metadata, spec]),
+    items.map(({ metadata, spec }) => [{ ...metadata, resourceVersion: undefined }, spec]),
   );
 }
 

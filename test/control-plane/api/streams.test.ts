@@ -1,9 +1,7 @@
-import { once } from "node:events";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import type { OutputEvent } from "../../../src/protocol/guest.ts";
-import type { Call } from "../../../src/protocol/rpc/service.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { FileEntry } from "../../../src/resources/file.ts";
 import { stubSilentProcess, untilAborted } from "./doubles.ts";

@@ -4,7 +4,7 @@ import { nodeKind } from "../../../src/resources/node.ts";
 import { startHarness } from "./harness.ts";
 
 test("a node whose agent is late keeps its sandboxes, and gets no more until it is heard", async () => {
-  const fakeMachine = { agent: "alive", cordoned: false, changed: (_name) => {} };
+  const fakeMachine = { agent: "alive", cordoned: false, changed: undefined };
   const h = await startHarness({
     machines: { ...thisMachine, observe: () => fakeMachine, subscribe: (listener) => (fakeMachine.changed = listener) },
   });

@@ -35,7 +35,10 @@ export function trackRequests(app: FastifyInstance, clock: Clock): void {
 
   function untilIdle(limitMs: number): Promise<void> {
     return new Promise((resolve) => {
-      if (open.size === 0) return resolve();
+      if (open.size === 0) {
+        resolve();
+        return;
+      }
       const finish = () => {
         cancel();
         idleWaiters.delete(finish);

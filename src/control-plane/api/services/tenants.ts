@@ -1,12 +1,5 @@
 import { SpaceError } from "../../../resources/errors.ts";
-import {
-  isReady,
-  quotasOf,
-  type Quotas,
-  type Tenant,
-  type TenantSpec,
-  type TenantStatus,
-} from "../../../resources/tenant.ts";
+import { isReady, quotasOf, type Quotas, type TenantSpec, type TenantStatus } from "../../../resources/tenant.ts";
 import type { Body, Collection } from "./collection.ts";
 import { countRequest } from "./rate-limit.ts";
 import { receiptFor } from "./receipt.ts";
