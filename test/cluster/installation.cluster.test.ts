@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { connect, type SecureClientSessionOptions } from "node:http2";
+import { connect, type ConnectionOptions } from "node:tls";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { reach } from "./support/cluster.ts";
 import { inRelease, readSecret, readyPods, type Pod } from "./support/release.ts";
@@ -11,20 +11,20 @@ async function reachPod({ address }: Pod, port: number) {
 }
 
 describe("a node's port", () => {
-  /** Under TLS 1.3 a client hears of its refusal only after its own handshake, so this waits for the node to speak. */
-  async function isAnswered(pod: Pod, identity: SecureClientSessionOptions): Promise<boolean> {
+  /**
+   * Under TLS 1.3 a client hears of its refusal only after its own handshake, so this waits for the node to speak.
+   * It uses bare TLS, since an HTTP/2 session of Node's that gets an alert then emits neither `error` nor `close`.
+   */
+  async function isAnswered(pod: Pod, identity: ConnectionOptions): Promise<boolean> {
     const [{ port }, { "ca.crt": ca }] = await Promise.all([reachPod(pod, 7443), readSecret("api-tls")]);
-    const session = connect(`https://127.0.0.1:${port}`, { ca, servername: "node.space.internal", ...identity });
-    try {
-      return await Promise.race([
-        once(session, "remoteSettings").then(() => true),
-        once(session, "close").then(() => false),
-      ]);
-    } catch {
-      return false;
-    } finally {
-      session.destroy();
-    }
+    const server = { host: "127.0.0.1", port, ca, servername: "node.space.internal", ALPNProtocols: ["h2"] };
+    const socket = connect({ ...server, ...identity });
+    onTestFinished(() => void socket.destroy());
+    await once(socket, "secureConnect");
+    return new Promise((resolve) => {
+      socket.on("data", () => resolve(true));
+      for (const event of ["error", "close"]) socket.on(event, () => resolve(false));
+    });
   }
 
   async function answers(secret?: string): Promise<boolean[]> {
