@@ -38,6 +38,7 @@ async function requireCrds(kube: Kubernetes): Promise<void> {
 
 class KubernetesStore implements ResourceStore {
   private readonly closing = new AbortController();
+  private readonly newerKinds = new Set<string>();
 
   constructor(private readonly kube: Kubernetes) {}
 
@@ -59,7 +60,8 @@ class KubernetesStore implements ResourceStore {
   }
 
   async update<Spec, Status>(kind: Kind<Spec, Status>, object: Resource<Spec, Status>) {
-    return this.write(kind, "PUT", this.collection(kind).pathOf(object.metadata), object);
+    const collection = this.collection(kind);
+    return this.write(kind, "PUT", collection.pathOf(object.metadata), await collection.whole(object));
   }
 
   async updateStatus<Spec, Status>(kind: Kind<Spec, Status>, object: Resource<Spec, Status>) {
@@ -98,6 +100,6 @@ class KubernetesStore implements ResourceStore {
   }
 
   private collection<Spec, Status>(kind: Kind<Spec, Status>): Collection<Spec, Status> {
-    return new Collection(this.kube, kind);
+    return new Collection(this.kube, kind, this.newerKinds);
   }
 }

@@ -156,6 +156,33 @@ test("an object that does not fit its schema hides no other, and does not seem d
   await expect.poll(() => mirror.get({ namespace, name: "spoilt" })).toBeUndefined();
 });
 
+test("fields that only a newer CRD has are left out of what is read, and outlast an update", async () => {
+  const key = { namespace: "default", name: "newer" };
+  const spec = TemplateSpec.parse({ resources: { cpu: 1 } });
+  await store.create(templateKind, { metadata: key, spec });
+  const mirror = await Mirror.open(store, templateKind, untilTestEnds());
+
+  const fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+  const added = ["note", "resources/properties/gpu"].map((field) => ({
+    op: "add",
+    path: `${fields}/${field}`,
+    value: { type: "string" },
+  }));
+  await cluster.kubectl(["patch", "crd", "sandboxtemplates.space.dev", "--type=json", "-p", JSON.stringify(added)]);
+  const newer = { note: "a", resources: { gpu: "b" }, warmPool: 1 };
+  const onTemplate = (verb: string, ...rest: string[]) =>
+    cluster.kubectl([verb, "sandboxtemplates.space.dev", key.name, ...rest]);
+  await expect
+    .poll(() => onTemplate("patch", "--type=merge", "-p", JSON.stringify({ spec: newer }), "-o=jsonpath={.spec.note}"))
+    .toBe("a");
+  await expect.poll(() => mirror.get(key)?.spec).toEqual({ ...spec, warmPool: 1 });
+
+  const read = (await store.get(templateKind, key)) ?? expect.unreachable();
+  const updated = await store.update(templateKind, { ...read, spec: { ...read.spec, warmPool: 2 } });
+  await store.updateStatus(templateKind, updated);
+  expect(JSON.parse(await onTemplate("get", "-o=jsonpath={.spec}"))).toMatchObject({ ...newer, warmPool: 2 });
+});
+
 describe("opening says what to do about", () => {
   test("a kubeconfig that is missing", async () => {
     await expect(open(join(cluster.folder, "absent"))).rejects.toThrow(/Could not read the kubeconfig.*absent/);
