@@ -2,8 +2,8 @@
 
 # Debian 12 with Node and npm.
 ARG BASE_IMAGE=docker.io/library/node:22-bookworm-slim
-# Any image with a static /usr/bin/weed.
-ARG SEAWEEDFS_IMAGE=docker.io/chrislusf/seaweedfs:4.18
+# Any image with a static /usr/bin/weed. Avoid 4.12 to 4.20, where a race at start-up can leave it spinning for good.
+ARG SEAWEEDFS_IMAGE=docker.io/chrislusf/seaweedfs:4.09
 
 FROM ${SEAWEEDFS_IMAGE} AS seaweedfs
 

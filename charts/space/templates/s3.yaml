@@ -24,6 +24,8 @@ spec:
             # The master, the volume server and the filer ask for no credentials, so they stay on loopback.
             - -ip=127.0.0.1
             - -ip.bind=127.0.0.1
+            # Or it waits 20 s for other masters.
+            - -master.peers=none
             - -master.telemetry=false
             - -volume.preStopSeconds=0
             - -s3

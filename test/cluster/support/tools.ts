@@ -3,7 +3,7 @@ import { installPackages } from "../../../src/node/host/packages.ts";
 import { isRoot } from "../../../src/node/host/programs.ts";
 import { installCondaTools, installKubeTools } from "../../support/kube-tools.ts";
 
-export const seaweedfsVersion = "4.18";
+export const seaweedfsVersion = "4.09";
 
 const imagePackages = {
   buildah: "buildah",
