@@ -72,6 +72,16 @@ test("an upgrade adds a field to a CRD, keeps the keys, and leaves a counter run
   expect(await guest.processes.get(counter.id)).toEqual(counter);
 });
 
+test("drain guards can be turned off and on again, and the nodes' pods stay", async () => {
+  const nodePods = await readyPods("node");
+  const guarded = async () => (await readyPods("drain-guard")).map(({ node }) => node);
+  for (const enabled of [false, true]) {
+    await helm(onRelease("upgrade", release.chart, "--reuse-values", `--set=drainGuards.enabled=${enabled}`));
+    await expect.poll(guarded).toEqual(enabled ? nodePods.map(({ node }) => node) : []);
+  }
+  expect(await readyPods("node")).toEqual(nodePods);
+});
+
 test("deleting a namespace ends its sandboxes, and finishes", async () => {
   const warm = values.node.warmPool * nodes.length;
   await kubectl(["create", "namespace", "doomed"]);

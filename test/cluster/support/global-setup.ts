@@ -17,8 +17,11 @@ export default async function setup(): Promise<() => Promise<void>> {
   try {
     await installTools();
     if (!isKept || !process.env.SPACE_TEST_AS_IS) {
-      await step("Building the image", buildImage);
-      if (!isKept) await step("Starting the cluster", () => startCluster());
+      // Both must have settled before a failure of either removes the cluster.
+      const work = [step("Building the image", buildImage)];
+      if (!isKept) work.push(step("Starting the cluster", () => startCluster()));
+      await Promise.allSettled(work);
+      await Promise.all(work);
       await step("Copying the image to the nodes", () => loadImage(imageName));
       // Pods would keep the image that they started with.
       await helm(["uninstall", release.name, `--namespace=${release.namespace}`, "--ignore-not-found", "--wait"]);
