@@ -90,6 +90,7 @@ describe.for([
     role: "node",
     may: [
       "update sandboxes --subresource=status -n a",
+      "get sandboxes -n a",
       "get sandboxtemplates -n a",
       "create sandboxnodes",
       "patch leases",
@@ -98,7 +99,7 @@ describe.for([
   },
   {
     role: "uninstall",
-    may: ["delete sandboxes -n a", "delete daemonsets/space-node"],
+    may: ["get sandboxes -n a", "delete sandboxes -n a", "delete daemonsets/space-node"],
     mayNot: ["delete deployments/other", "delete pods -n a", "create pods"],
   },
 ])("the $role account", ({ role, may, mayNot }) => {

@@ -7,7 +7,7 @@ annotations:
 cluster:
   - apiGroups: [space.dev]
     resources: [sandboxes]
-    verbs: [list, update, delete]
+    verbs: [get, list, update, delete]
   - apiGroups: [space.dev]
     resources: [sandboxnodes]
     verbs: [list, delete]

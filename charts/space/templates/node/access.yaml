@@ -2,7 +2,7 @@
 cluster:
   - apiGroups: [space.dev]
     resources: [sandboxes]
-    verbs: [list, watch, update]
+    verbs: [get, list, watch, update]
   - apiGroups: [space.dev]
     resources: [sandboxtemplates]
     verbs: [get, list, watch]
