@@ -16,6 +16,7 @@ export class SandboxRun {
   private claiming: Promise<Vm> | undefined;
   private vm: Vm | undefined;
   private ending: Promise<void> | undefined;
+  private outcome: Transition | undefined;
   private commandBegun = false;
 
   /**
@@ -37,7 +38,8 @@ export class SandboxRun {
   }
 
   guest(): Guest {
-    if (!this.vm || this.ending) throw new SpaceError("sandbox_lost", this.report?.message ?? "The sandbox has ended.");
+    if (!this.vm || this.ending)
+      throw new SpaceError("sandbox_lost", this.outcome?.message ?? "The sandbox has ended.");
     // A caller has seen the sandbox Running, perhaps before this node's own write came back.
     this.beginCommand();
     return this.vm.daemon;
@@ -93,6 +95,7 @@ export class SandboxRun {
   }
 
   private async destroy(outcome: Transition | undefined): Promise<void> {
+    this.outcome = outcome;
     try {
       await Promise.allSettled([this.claiming]);
       await this.vm?.destroy();
