@@ -49,7 +49,7 @@ test("the daemon outlives a fork bomb, and can put it out", async () => {
   // The shells complain once they can fork no more.
   await expect.poll(async () => (await processes.get(id)).stderrBytes).toBeGreaterThan(0);
   await processes.signal(id, "SIGKILL");
-  await processes.wait(id);
+  expect((await processes.wait(id)).exit).toMatchObject({ outOfMemory: false });
   await expect.poll(() => count("sh -c b.*").catch(() => -1)).toBe(0);
   expect(await sh("echo ok")).toBe("ok\n");
 });

@@ -4,6 +4,9 @@ const root = "/sys/fs/cgroup/commands";
 
 /** Kept from commands, for the daemon and the kernel. */
 const reservedMemoryBytes = 64 * 1024 * 1024;
+/** Twice what a shell costs, so that a fork bomb runs out of processes first. Out of memory, the whole guest thrashes. */
+const bytesPerThread = 512 * 1024;
+const mostThreads = 16_384;
 const mostSpare = 4;
 
 interface Group {
@@ -30,10 +33,10 @@ export class Cgroups {
   private made = 0;
 
   constructor(memoryBytes: number) {
-    const mostThreads = Number(readFileSync("/proc/sys/kernel/threads-max", "utf8"));
+    const allowedBytes = memoryBytes - reservedMemoryBytes;
     mkdirSync(root);
-    writeFileSync(`${root}/memory.max`, String(memoryBytes - reservedMemoryBytes));
-    writeFileSync(`${root}/pids.max`, String(Math.min(Math.floor(mostThreads / 2), 16_384)));
+    writeFileSync(`${root}/memory.max`, String(allowedBytes));
+    writeFileSync(`${root}/pids.max`, String(Math.min(Math.floor(allowedBytes / bytesPerThread), mostThreads)));
     writeFileSync(`${root}/cgroup.subtree_control`, "+memory");
   }
 
