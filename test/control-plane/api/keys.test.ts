@@ -86,6 +86,16 @@ test("the first key stays revoked when a replica starts, until its secret is cha
   await expect.poll(() => statusWith(api, next)).toBe(200);
 });
 
+test("the first key stays revoked when its tenant has been deleted", async () => {
+  const api = await startApi();
+  await api.call("POST /v1/tenants", { json: { name: "default" } });
+  const key = await api.addKey("acme", "operator");
+  expect((await api.call("DELETE /v1/tenants/default", { key })).status).toBe(204);
+  await installOperatorKey(api.store, api.operatorKey);
+  expect((await api.call("GET /v1/keys/first-operator", { key })).body.expiresAt).toMatch(/^1970/);
+  expect(await statusWith(api, api.operatorKey)).toBe(401);
+});
+
 describe("open streams", () => {
   async function openStreams(api: TestApi, key: string) {
     await api.call("POST /v1/sandboxes", { json: { name: "box" } });

@@ -82,9 +82,20 @@ export class Keys {
   async revoke(caller: Caller, name: string, signal: AbortSignal): Promise<boolean> {
     const key = await this.getToChange(caller, name);
     if (key.metadata.name !== firstOperator) return this.objects.delete(key, signal);
-    // The next replica to start would install it again, so it stays, as a key that has expired.
-    await this.objects.patch(key.metadata, { expiresAt: new Date(0).toISOString() });
+    await this.expireFirstOperator();
     return false;
+  }
+
+  /** Says whether all that can go have gone. */
+  async revokeAllOf(tenant: string, signal: AbortSignal): Promise<boolean> {
+    if ((await this.objects.find({ name: firstOperator }))?.spec.tenant === tenant) await this.expireFirstOperator();
+    const isDoomed = ({ metadata, spec }: ApiKey) => spec.tenant === tenant && metadata.name !== firstOperator;
+    return this.objects.deleteAll(undefined, signal, isDoomed);
+  }
+
+  /** If it were deleted, the next replica to start would install it again. */
+  private async expireFirstOperator(): Promise<void> {
+    await this.objects.patch({ name: firstOperator }, { expiresAt: new Date(0).toISOString() });
   }
 
   private async getToChange(caller: Caller, name: string): Promise<ApiKey> {

@@ -52,7 +52,7 @@ export async function openServices(options: ServiceOptions, signal: AbortSignal)
   async function open<Spec extends object, Status>(kind: Kind<Spec, Status>, rest: CollectionOptions<Spec>) {
     return new Collection(new Cache(kind, await Mirror.open(store, kind, signal), store, coordination), clock, rest);
   }
-  const [nodes, keys, tenantObjects, templates, sandboxes] = await Promise.all([
+  const [nodes, keyObjects, tenantObjects, templates, sandboxes] = await Promise.all([
     Mirror.open(store, nodeKind, signal),
     open(apiKeyKind, { noun: "key", body: StoredKeyBody }),
     open(tenantKind, { noun: "tenant", body: TenantBody }),
@@ -62,16 +62,17 @@ export async function openServices(options: ServiceOptions, signal: AbortSignal)
   ]);
 
   // Keys go first, so that nothing new is made behind the sweep.
-  const tenants = new Tenants(tenantObjects, tenantDefaults, [
-    (tenant, ended) => keys.deleteAll(undefined, ended, ({ spec }) => spec.tenant === tenant),
+  const tenants: Tenants = new Tenants(tenantObjects, tenantDefaults, [
+    (tenant, ended) => keys.revokeAllOf(tenant, ended),
     (tenant, ended) => templates.deleteAll(tenant, ended),
     (tenant, ended) => sandboxes.deleteAll(tenant, ended),
   ]);
+  const keys = new Keys(keyObjects, tenants, clock);
   const admission = new Admission(store, templates.cache.mirror, nodes, defaultIsolation);
   return {
-    keyring: new Keyring(keys.cache, clock),
-    keyLapses: new KeyLapses(keys.cache, clock),
-    keys: new Keys(keys, tenants, clock),
+    keyring: new Keyring(keyObjects.cache, clock),
+    keyLapses: new KeyLapses(keyObjects.cache, clock),
+    keys,
     tenants,
     sandboxes: new Sandboxes(sandboxes, admission, tenants, guests),
     templates: new Templates(templates),
