@@ -94,8 +94,7 @@ export class DrainGuards {
     const template = guarded ? this.templates.get(this.template) : undefined;
     const pod = this.pods.get({ namespace: this.template.namespace, name });
 
-    // Replacing a guard leaves a gap, which a drain that is under way would slip through.
-    if (!template || (pod && !cordoned && !isMadeFrom(pod, template))) {
+    if (!template) {
       this.backoff.reset(nodeName);
       if (pod) await this.remove(pod);
       return;
@@ -103,6 +102,8 @@ export class DrainGuards {
     // A guard that has stopped stays meanwhile, where kubectl shows what happened to it.
     if (this.backoff.isWaiting(nodeName)) return;
     if (!pod) return this.create(node, guardOf(name, node, template));
+    // Replacing a guard leaves a gap, which a drain that is under way would slip through.
+    if (!cordoned && !isMadeFrom(pod, template)) return this.retire(node, pod, guardOf(`${name}-next`, node, template));
     if (hasStopped(pod) && (await this.remove(pod))) {
       this.warn(node, `The pod ${name} stopped: ${pod.status.message ?? pod.status.reason ?? "its container ended"}`);
     }
@@ -125,6 +126,19 @@ export class DrainGuards {
     }
   }
 
+  /** Removes a guard only if its successor would be admitted, since Helm changes the template before the policy. */
+  private async retire(node: SandboxNode, pod: Pod, successor: object): Promise<void> {
+    try {
+      await this.kube.call({ method: "POST", path: this.path, query: { dryRun: "All" }, body: successor });
+    } catch (error) {
+      this.backoff.attempt(node.metadata.name);
+      this.warn(node, toError(error).message, "so it keeps the one from an earlier template");
+      return;
+    }
+    this.backoff.reset(node.metadata.name);
+    await this.remove(pod);
+  }
+
   /** False if it had gone already, which the mirror may not show yet. */
   private async remove({ metadata: { name, uid } }: Pod): Promise<boolean> {
     // With a grace period the pod would stay for as long as a dead machine's kubelet does not confirm its end.
@@ -132,11 +146,11 @@ export class DrainGuards {
     return Boolean(await this.kube.call({ method: "DELETE", path: `${this.path}/${name}`, body }).catch(ifNotFound));
   }
 
-  private warn(node: SandboxNode, problem: string): void {
+  private warn(node: SandboxNode, problem: string, upshot = "so a drain would not wait for its sandboxes"): void {
     const attempts = this.backoff.attempts(node.metadata.name);
     this.kube.logger.warn({ node: node.metadata.name, attempts, problem }, "a drain guard failed");
     if (attempts < attemptsBeforeWarning) return;
-    const message = `It has no drain guard after ${attempts} attempts, so a drain would not wait for its sandboxes. ${problem}`;
+    const message = `It has no new drain guard after ${attempts} attempts, ${upshot}. ${problem}`;
     this.announce(node, { type: "Warning", reason: "DrainGuardFailed", message });
   }
 }

@@ -52,6 +52,21 @@ test("a guard that keeps failing is replaced ever more slowly, and warned of", a
   await expect.poll(warnings).toEqual([expect.stringMatching(/after 3 attempts.*stopped: The node is full\./)]);
 });
 
+test("a guard is replaced only once its successor would be admitted", async () => {
+  await addAccount();
+  await wantGuard();
+  await expect.poll(guards).toHaveLength(1);
+  const uids = async () => (await guards()).map(({ metadata }) => metadata.uid);
+  const before = await uids();
+  const body = { template: { spec: { serviceAccountName: "next" } } };
+  await h.kube.call({ method: "PATCH", path: path("podtemplates/space-drain-guard"), body });
+  await expect.poll(warnings).toContainEqual(expect.stringMatching(/keeps the one.*"next" not found/));
+  expect(await uids()).toEqual(before);
+
+  await h.create(path("serviceaccounts"), { metadata: { name: "next" } });
+  await expect.poll(guards).toMatchObject([{ spec: { serviceAccountName: "next" } }]);
+});
+
 test("guards go when their template does", async () => {
   await addAccount();
   await wantGuard();
