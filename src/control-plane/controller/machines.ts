@@ -3,7 +3,7 @@ import type { SandboxNode } from "../../resources/node.ts";
 
 export type OwnerReference = NonNullable<ObjectMeta["ownerReferences"]>[number];
 
-/** `unknown` lasts until the agent has been heard, or has had its full time to be. One that is `late` may yet be. */
+/** `unknown` lasts until the agent has been heard, or is `late`. It is `silent` once it has had its full time. */
 export type Liveness = "alive" | "late" | "silent" | "unknown";
 
 export interface Machine {

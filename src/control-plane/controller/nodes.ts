@@ -58,8 +58,8 @@ export function nodeReconciler({ store, clock, nodes, ledger, machines }: World,
 }
 
 function conditionsOf(node: SandboxNode, machine: Machine, nowMs: number): Condition[] {
-  // A new leader has heard nobody yet, so it keeps its predecessor's verdict.
-  const lost = machine.agent === "unknown" ? isLost(node) : machine.agent === "silent";
+  // A new leader has heard nobody yet, so it keeps its predecessor's verdicts.
+  const lost = machine.agent === "silent" || (machine.agent !== "alive" && isLost(node));
   const ready = lost ? states.silent : states.alive;
   const conditions = withCondition(node.status.conditions ?? [], { type: "Ready", ...ready }, nowMs);
   return withCondition(
@@ -71,7 +71,8 @@ function conditionsOf(node: SandboxNode, machine: Machine, nowMs: number): Condi
 
 function whileAlive({ status }: SandboxNode, { agent, cordoned }: Machine) {
   if (cordoned) return states.cordoned;
-  if (agent === "late") return states.late;
+  const wasLate = status.conditions?.some(({ reason }) => reason === states.late.reason);
+  if (agent === "late" || (agent === "unknown" && wasLate)) return states.late;
   // An agent publishes its capacity and its engines together.
   return status.capacity && status.engines.length === 0 ? states.noEngine : states.available;
 }

@@ -38,7 +38,8 @@ export class Scheduler {
     world.nodes.subscribe(() => waiting.retryAll());
     world.templates.subscribe(({ namespace }) => waiting.retryAll(namespace));
     world.tenants.subscribe(({ name }, current, previous) => {
-      if (!isDeepStrictEqual(current?.spec, previous?.spec)) waiting.retryAll(name);
+      // Not the specs: a quota may have been changed and changed back, unseen by the mirror but not by a decision.
+      if (editionOf(current) !== editionOf(previous)) waiting.retryAll(name);
     });
     // A new leader meets sandboxes in the order of their names.
     for (const sandbox of [...world.sandboxes.values()].sort(byAge)) waiting.record(sandbox.metadata, sandbox);
@@ -97,4 +98,8 @@ export class Scheduler {
     const overQuota = whyOverQuota(size, ledger.ofTenant(metadata.namespace ?? ""), quotasOf(tenant, defaultQuotas));
     return overQuota ? { reason: "QuotaExceeded", message: overQuota } : { ...decision, size };
   }
+}
+
+function editionOf(tenant: Tenant | undefined): string | undefined {
+  return tenant && `${tenant.metadata.uid}/${tenant.metadata.generation}`;
 }

@@ -35,7 +35,7 @@ export class WaitingLines {
     if (before) this.leave(before.line, id);
   }
 
-  /** For when room has been freed. It goes to the sandbox that has waited longest. */
+  /** For when room has been freed. The sandbox that has waited longest is tried first. */
   retryFirsts(): void {
     const firsts = [...this.lines.keys()].flatMap((line) => this.firstOf(line) ?? []);
     for (const { sandbox } of firsts.sort((a, b) => a.turn - b.turn)) this.retry(sandbox.metadata);

@@ -16,8 +16,14 @@ test("a node whose agent is late keeps its sandboxes, and gets no more until it 
   await h.create("after");
   await h.settle();
   expect(await h.reasons()).toEqual({ early: "Scheduled", after: "NoCapacity" });
+  // As a new leader finds it.
+  await hear("unknown");
+  expect(await h.reasons()).toEqual({ early: "Scheduled", after: "NoCapacity" });
   await hear("alive");
   expect(await h.reasons()).toEqual({ early: "Scheduled", after: "Scheduled" });
+
+  for (const agent of ["silent", "unknown", "late"]) await hear(agent);
+  expect(h.notices.filter((notice) => notice.includes(" one ")).at(-1)).toBe("Warning one AgentSilent");
 });
 
 test("a node on which no engine works says so", async () => {

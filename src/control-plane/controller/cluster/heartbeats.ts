@@ -53,6 +53,6 @@ function nextPulse(before: Pulse, version = noLease): Pulse {
   if (version !== before.version && version !== noLease) return { liveness: "alive", version, unchanged: 0 };
   const unchanged = before.unchanged + 1;
   if (unchanged >= readingsUntilSilent) return { liveness: "silent", version, unchanged };
-  const isLate = before.liveness === "alive" && unchanged >= readingsUntilLate;
+  const isLate = before.liveness !== "silent" && unchanged >= readingsUntilLate;
   return { liveness: isLate ? "late" : before.liveness, version, unchanged };
 }

@@ -23,7 +23,8 @@ test("a Lease that is merely found proves nothing, and one that changes proves l
 });
 
 test.each(["1", undefined])("a node whose Lease stays %s gets its full time, and can come back", (version) => {
-  expect(read(version, readingsUntilSilent)).toBe("unknown");
+  expect(read(version, readingsUntilLate)).toBe("unknown");
+  expect(read(version, readingsUntilSilent - readingsUntilLate)).toBe("late");
   expect(read(version)).toBe("silent");
   expect(read("2")).toBe("alive");
 });
