@@ -112,6 +112,28 @@ it("holds a writer back while its reader stalls, and lets the other channel go o
   expect((await receive(host.epoch.hostCalls, sent.length)).equals(sent)).toBe(true);
 });
 
+it.each(["lost", "late"])("says hello again when the first is %s, and carries each byte once", async (fate) => {
+  const [toGuest, toHost] = [new PassThrough(), new PassThrough()];
+  const hellos: Buffer[] = [];
+  const hostEnd = new Duplex({
+    read() {},
+    write(chunk, _encoding, done) {
+      if (hellos.length === 2) toGuest.write(chunk);
+      else if (hellos.push(chunk) === 2) toGuest.write(Buffer.concat(fate === "lost" ? [chunk] : hellos));
+      done();
+    },
+  });
+  toHost.on("data", (chunk) => hostEnd.push(chunk));
+  new GuestLink(({ hostCalls }) => hostCalls.write("a") && hostCalls.pipe(hostCalls)).accept(
+    Duplex.from({ readable: toGuest, writable: toHost }),
+  );
+  const host = new HostLink(async () => hostEnd);
+  onTestFinished(() => host.close(new Error("The test is over.")));
+
+  host.epoch.hostCalls.write("bc");
+  expect(String(await receive(host.epoch.hostCalls, 3))).toBe("abc");
+});
+
 describe("a hostile guest", () => {
   const welcome = (fields = {}) =>
     encodeGreeting(FrameType.welcome, { version: 1, resumed: false, received: [0, 0], ...fields });

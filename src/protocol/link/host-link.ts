@@ -17,6 +17,9 @@ const WelcomeSchema: z.ZodType<Welcome> = z.object({
 
 const firstRedialMs = 2;
 const longestRedialMs = 250;
+/** A guest that closes its serial port after a hang-up discards what the next connection has sent already. */
+const firstRegreetMs = 1000;
+const longestRegreetMs = 30_000;
 
 /**
  * The host's end of the link: one epoch, kept alive over as many transports as it takes. Its channels can be written
@@ -53,14 +56,18 @@ export class HostLink {
 
   /** Settles when the transport has closed, with whether the guest answered on it. */
   private converse(transport: Duplex): Promise<boolean> {
-    const nonce = randomUUID();
-    const afterNonce = skipThrough(Buffer.from(nonce));
-    const reader = new FrameReader();
+    let read: (chunk: Buffer) => Iterable<Frame>;
+    let regreeting: NodeJS.Timeout | undefined;
     let welcomed = false;
+    const greetUntilWelcomed = (waitMs: number) => {
+      if (welcomed) return;
+      read = this.greet(transport);
+      regreeting = setTimeout(greetUntilWelcomed, waitMs, Math.min(waitMs * 2, longestRegreetMs)).unref();
+    };
 
     transport.on("data", (chunk: Buffer) => {
       try {
-        for (const frame of reader.read(afterNonce(chunk))) {
+        for (const frame of read(chunk)) {
           if (welcomed) this.epoch.accept(frame);
           else this.resume(transport, frame);
           welcomed = true;
@@ -71,13 +78,13 @@ export class HostLink {
     });
     transport.on("error", () => undefined).on("end", () => transport.destroy());
 
-    const hello: Hello = { version: protocolVersion, epoch: this.epoch.id, nonce, received: this.epoch.received };
-    transport.write(Buffer.concat([padding, encodeGreeting(FrameType.hello, hello)]));
+    greetUntilWelcomed(firstRegreetMs);
     transport.resume();
     if (this.ended.aborted) transport.destroy();
 
     return new Promise((resolve) => {
       const closed = () => {
+        clearTimeout(regreeting);
         transport.removeAllListeners("data");
         this.epoch.detach();
         resolve(welcomed);
@@ -85,6 +92,16 @@ export class HostLink {
       if (transport.destroyed) closed();
       else transport.once("close", closed);
     });
+  }
+
+  /** Says hello. Gives the reader of the frames that answer this one, which passes over answers to earlier ones. */
+  private greet(transport: Duplex): (chunk: Buffer) => Iterable<Frame> {
+    const nonce = randomUUID();
+    const afterNonce = skipThrough(Buffer.from(nonce));
+    const reader = new FrameReader();
+    const hello: Hello = { version: protocolVersion, epoch: this.epoch.id, nonce, received: this.epoch.received };
+    transport.write(Buffer.concat([padding, encodeGreeting(FrameType.hello, hello)]));
+    return (chunk) => reader.read(afterNonce(chunk));
   }
 
   private resume(transport: Duplex, frame: Frame): void {
