@@ -1,3 +1,4 @@
+import { countGarbage } from "./garbage.ts";
 import { native, type Poller } from "./native.ts";
 
 export const readable = 1;
@@ -44,7 +45,9 @@ export class Descriptor {
     const data = this.poller && native.read(this.fd);
     if (data) this.reader?.onData(data);
     else if (data === null) this.close();
-    return data?.length ?? 0;
+    const bytes = data?.length ?? 0;
+    countGarbage(bytes);
+    return bytes;
   }
 
   /** Settles when all is written, and fails if the descriptor closes or `signal` aborts first. One at a time. */

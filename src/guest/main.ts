@@ -3,6 +3,7 @@ import { serveDaemon } from "../protocol/daemon-server.ts";
 import { configure } from "./configure.ts";
 import { Defaults } from "./defaults.ts";
 import { fileService } from "./files/service.ts";
+import { native } from "./native.ts";
 import { Cgroups } from "./processes/cgroups.ts";
 import { processService } from "./processes/service.ts";
 import { Spawner } from "./processes/spawner.ts";
@@ -12,6 +13,7 @@ import { listenForHost } from "./transports.ts";
 process.on("uncaughtException", (error) => console.error("space-daemon:", error));
 for (const signal of ["SIGINT", "SIGTERM", "SIGUSR1"]) process.on(signal, () => undefined);
 process.title = "space-daemon";
+native.watchMemoryPressure();
 
 const defaults = new Defaults();
 const spawner = new Spawner(new Cgroups(totalmem()));

@@ -38,6 +38,10 @@ interface Native {
   read(fd: number): Buffer | undefined | null;
   /** How many bytes fitted. */
   write(fd: number, bytes: Uint8Array): number;
+  /** From now on, a guest that stalls for want of memory gets the out-of-memory killer's attention. */
+  watchMemoryPressure(): void;
+  /** Gives the kernel the pages that malloc holds free. */
+  trimHeap(): void;
   setClock(epochMs: number): void;
   setHostname(name: Buffer): void;
   reseed(entropy: Buffer): void;

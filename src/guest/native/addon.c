@@ -79,6 +79,8 @@ NAPI_MODULE_INIT() {
       {"pollClose", .method = poll_close},
       {"read", .method = read_available},
       {"write", .method = write_available},
+      {"watchMemoryPressure", .method = watch_memory_pressure},
+      {"trimHeap", .method = trim_heap},
       {"setClock", .method = set_clock},
       {"setHostname", .method = set_hostname},
       {"reseed", .method = reseed},

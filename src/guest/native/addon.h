@@ -23,6 +23,8 @@ FUNCTION(poll_set);
 FUNCTION(poll_close);
 FUNCTION(read_available);
 FUNCTION(write_available);
+FUNCTION(watch_memory_pressure);
+FUNCTION(trim_heap);
 
 static inline int64_t to_integer(napi_env env, napi_value value) {
   int64_t integer = 0;

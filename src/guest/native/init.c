@@ -122,7 +122,7 @@ int main(void) {
   // Its memory reducer would compact the heap of every idle clone, and so end the sharing of those pages.
   char *const argv[] = {TOOLS "/lib/ld.so", "--library-path", TOOLS "/lib", TOOLS "/bin/node", "--jitless",
                         "--single-threaded", "--v8-pool-size=1", "--max-semi-space-size=2", "--no-memory-reducer",
-                        TOOLS "/daemon.cjs", NULL};
+                        "--expose-gc", TOOLS "/daemon.cjs", NULL};
   // The image's own OpenSSL configuration is not meant for this Node.
   char *const envp[] = {"OPENSSL_CONF=/dev/null", "UV_THREADPOOL_SIZE=2", "UV_USE_IO_URING=0", NULL};
   execve(argv[0], argv, envp);
