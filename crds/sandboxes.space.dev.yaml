@@ -142,6 +142,80 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 2147483647
+                session:
+                  description: Set by the controller, on a sandbox that a Session owns.
+                  type: object
+                  required:
+                    - name
+                    - uid
+                    - run
+                    - intervalSeconds
+                    - idleSeconds
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    uid:
+                      type: string
+                      pattern: ^[a-z0-9-]{1,64}$
+                    run:
+                      type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: The claim on the session's history that this sandbox holds.
+                    intervalSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    idleSeconds:
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                    resumes:
+                      description: "Set if it starts from a snapshot: its size, its format unless disk-only, and a node that may have it."
+                      type: object
+                      required:
+                        - size
+                      properties:
+                        size:
+                          type: object
+                          required:
+                            - cpu
+                            - memoryMiB
+                            - diskMiB
+                          properties:
+                            cpu:
+                              type: integer
+                              minimum: -9007199254740991
+                              maximum: 9007199254740991
+                            memoryMiB:
+                              type: integer
+                              minimum: -9007199254740991
+                              maximum: 9007199254740991
+                            diskMiB:
+                              type: integer
+                              minimum: -9007199254740991
+                              maximum: 9007199254740991
+                        format:
+                          type: string
+                        near:
+                          type: string
+                    suspend:
+                      description: Asks the node to store a last snapshot and end the VM. It tries once for each `requestId`.
+                      type: object
+                      required:
+                        - requestId
+                        - cause
+                      properties:
+                        requestId:
+                          type: string
+                          maxLength: 64
+                        cause:
+                          type: string
+                          enum:
+                            - Pause
+                            - Move
               default:
                 template: base
                 captureOutput: false
@@ -269,6 +343,34 @@ spec:
                 output:
                   description: The last 8 KiB that `command` wrote, if `captureOutput` is set.
                   type: string
+                suspendFailure:
+                  description: Why it is still running after `session.suspend`.
+                  type: object
+                  required:
+                    - requestId
+                    - code
+                    - message
+                  properties:
+                    requestId:
+                      type: string
+                    code:
+                      type: string
+                    message:
+                      type: string
+                snapshotFailure:
+                  description: Set while its session's rolling snapshots fail.
+                  type: object
+                  required:
+                    - since
+                    - code
+                    - message
+                  properties:
+                    since:
+                      type: string
+                    code:
+                      type: string
+                    message:
+                      type: string
               default:
                 phase: Pending
                 conditions: []

@@ -43,7 +43,7 @@ spec:
           priority: 1
       schema:
         openAPIV3Schema:
-          description: The quotas and the request rate of the namespace of the same name.
+          description: The quotas, the request rate and the encryption key of the namespace of the same name.
           type: object
           properties:
             apiVersion:
@@ -70,7 +70,7 @@ spec:
                       minimum: 0
                       maximum: 9007199254740991
                     sessions:
-                      description: Sessions. Nothing counts against this yet.
+                      description: Sessions, whatever their phase.
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991
@@ -92,7 +92,7 @@ spec:
                       maxLength: 24
                       pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti)?$
                     storedBytes:
-                      description: Stored snapshots. Nothing counts against this yet.
+                      description: Stored snapshots. Past it, the oldest history without a label goes.
                       x-kubernetes-int-or-string: true
                       minimum: 0
                       maximum: 9007199254740991
@@ -103,6 +103,95 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 1000000
+                encryption:
+                  description: The key that wraps its data key. At first it is the installation's.
+                  type: object
+                  properties:
+                    installation:
+                      description: The installation's default key.
+                      type: object
+                      properties: {}
+                    file:
+                      description: A key file on the server.
+                      type: object
+                      required:
+                        - path
+                      properties:
+                        path:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                    secret:
+                      type: object
+                      required:
+                        - name
+                      description: An entry of a Secret in the namespace that SPACE is installed in.
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        key:
+                          default: key
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                    awsKms:
+                      type: object
+                      required:
+                        - keyId
+                      properties:
+                        keyId:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        region:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                    vault:
+                      type: object
+                      required:
+                        - address
+                        - key
+                      properties:
+                        address:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        key:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                          description: The name of a Transit key.
+                        mount:
+                          default: transit
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        namespace:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        tokenFile:
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        tokenSecret:
+                          type: object
+                          required:
+                            - name
+                          description: An entry of a Secret in the namespace that SPACE is installed in.
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                            key:
+                              default: key
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
               default: {}
             status:
               type: object
@@ -164,6 +253,15 @@ spec:
                       minimum: -9007199254740991
                       maximum: 9007199254740991
                     memoryMiB:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    sessions:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    storedBytes:
+                      description: As of the last collection.
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991

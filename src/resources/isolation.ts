@@ -14,6 +14,7 @@ export const EngineOffer = z.object({
   isolation: Isolation,
   version: z.string(),
   maxCpu: z.int().optional().describe("The most CPUs that it can give one VM."),
+  snapshotFormat: z.string().optional().describe("It loads the snapshots that record this format."),
 });
 export type EngineOffer = z.infer<typeof EngineOffer>;
 

@@ -5,6 +5,29 @@ import { EngineName, Isolation } from "./isolation.ts";
 import { Name, type Kind, type Resource } from "./kind.ts";
 import { Resources, Size } from "./size.ts";
 
+export const Seconds = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1);
+
+/** All that the scheduler and a node need to know of the session that a sandbox runs. */
+export const SessionBinding = z.strictObject({
+  name: Name,
+  uid: z.string().regex(/^[a-z0-9-]{1,64}$/),
+  run: z.int().min(1).describe("The claim on the session's history that this sandbox holds."),
+  intervalSeconds: Seconds,
+  idleSeconds: Seconds,
+  resumes: z
+    .strictObject({ size: Size, format: z.string().optional(), near: z.string().optional() })
+    .optional()
+    .describe("Set if it starts from a snapshot: its size, its format unless disk-only, and a node that may have it."),
+  suspend: z
+    .strictObject({ requestId: z.string().max(64), cause: z.enum(["Pause", "Move"]) })
+    .optional()
+    .describe("Asks the node to store a last snapshot and end the VM. It tries once for each `requestId`."),
+});
+export type SessionBinding = z.infer<typeof SessionBinding>;
+
 export const SandboxSpec = z.strictObject({
   template: Name.default("base").describe("The SandboxTemplate to start from. `base` is built in."),
   resources: Resources.optional().describe("Unset fields come from the template, or else are 1 CPU, 512Mi and 2Gi."),
@@ -15,12 +38,8 @@ export const SandboxSpec = z.strictObject({
     "Runs at the start. When it ends, the VM is destroyed and status gets the outcome.",
   ),
   captureOutput: z.boolean().default(false).describe("Also keep the tail of the command's output in status."),
-  ttlSeconds: z
-    .int()
-    .min(0)
-    .max(2 ** 31 - 1)
-    .default(3600)
-    .describe("Seconds from creation until the sandbox is deleted. 0 is no limit."),
+  ttlSeconds: Seconds.default(3600).describe("Seconds from creation until the sandbox is deleted. 0 is no limit."),
+  session: SessionBinding.optional().describe("Set by the controller, on a sandbox that a Session owns."),
 });
 export type SandboxSpec = z.infer<typeof SandboxSpec>;
 
@@ -44,6 +63,14 @@ export const SandboxStatus = z.object({
   size: Size.optional().describe("What the VM is given, after defaults and rounding."),
   exitCode: z.int().optional().describe("Of `command`. 128 plus the signal's number if a signal ended it."),
   output: z.string().optional().describe("The last 8 KiB that `command` wrote, if `captureOutput` is set."),
+  suspendFailure: z
+    .object({ requestId: z.string(), code: z.string(), message: z.string() })
+    .optional()
+    .describe("Why it is still running after `session.suspend`."),
+  snapshotFailure: z
+    .object({ since: z.string(), code: z.string(), message: z.string() })
+    .optional()
+    .describe("Set while its session's rolling snapshots fail."),
 });
 export type SandboxStatus = z.infer<typeof SandboxStatus>;
 
@@ -85,9 +112,21 @@ const phaseOf = {
   QuotaExceeded: "Pending",
   /** A node could run it, but none has room now. */
   NoCapacity: "Pending",
+  KeyRevoked: "Pending",
+  KeyUnavailable: "Pending",
+  /** No node offers what its session's snapshot needs. */
+  NoCompatibleNode: "Pending",
   Scheduled: "Starting",
   Started: "Running",
   Completed: "Succeeded",
+  // These four end a session's sandbox with nothing lost: its last snapshot is durable, or it never ran.
+  /** As `session.suspend` asked. */
+  Suspended: "Succeeded",
+  Slept: "Succeeded",
+  /** Its node is stopping. */
+  Evacuated: "Succeeded",
+  /** Its tenant's key was revoked. */
+  Sealed: "Succeeded",
   CommandFailed: "Failed",
   OutOfMemory: "Failed",
   StartFailed: "Failed",
@@ -95,10 +134,19 @@ const phaseOf = {
   VmUnresponsive: "Failed",
   NodeRestarted: "Failed",
   NodeLost: "Failed",
+  /** Its tenant's key was revoked, and nothing of it was saved. */
+  KeyWithdrawn: "Failed",
+  /** Another sandbox has taken its session over. */
+  Fenced: "Failed",
+  SnapshotIncompatible: "Failed",
+  SnapshotCorrupt: "Failed",
 } as const satisfies Record<string, SandboxPhase>;
 export type SandboxReason = keyof typeof phaseOf;
 
-export interface Transition extends Pick<SandboxStatus, "placement" | "size" | "exitCode" | "output"> {
+export interface Transition extends Pick<
+  SandboxStatus,
+  "placement" | "size" | "exitCode" | "output" | "suspendFailure" | "snapshotFailure"
+> {
   reason: SandboxReason;
   message: string;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Condition } from "./conditions.ts";
+import { KeyRef } from "./key-ref.ts";
 import type { Kind, Resource } from "./kind.ts";
 
 const count = z.int().min(0);
@@ -19,11 +20,11 @@ const bytes = z.union(
 /** An unset quota is no limit, and 0 allows nothing. */
 export const Quotas = z.strictObject({
   sandboxes: count.optional().describe("Sandboxes that are starting, running or waiting for a node."),
-  sessions: count.optional().describe("Sessions. Nothing counts against this yet."),
+  sessions: count.optional().describe("Sessions, whatever their phase."),
   warmVms: count.optional().describe("Warm VMs on each node, over all its templates."),
   cpu: count.optional().describe("Virtual CPUs of its sandboxes together."),
   memory: bytes.optional().describe("Guest memory of its sandboxes together."),
-  storedBytes: bytes.optional().describe("Stored snapshots. Nothing counts against this yet."),
+  storedBytes: bytes.optional().describe("Stored snapshots. Past it, the oldest history without a label goes."),
 });
 export type Quotas = z.infer<typeof Quotas>;
 
@@ -33,10 +34,18 @@ export const TenantSpec = z.strictObject({
     .max(1_000_000)
     .optional()
     .describe("REST calls over all its keys. 0 is no limit. The installation sets the default."),
+  encryption: KeyRef.optional().describe("The key that wraps its data key. At first it is the installation's."),
 });
 export type TenantSpec = z.infer<typeof TenantSpec>;
 
-export const Usage = z.object({ sandboxes: z.int(), warmVms: z.int(), cpu: z.int(), memoryMiB: z.int() });
+export const Usage = z.object({
+  sandboxes: z.int(),
+  warmVms: z.int(),
+  cpu: z.int(),
+  memoryMiB: z.int(),
+  sessions: z.int().optional(),
+  storedBytes: z.int().optional().describe("As of the last collection."),
+});
 export type Usage = z.infer<typeof Usage>;
 
 /** Written by the controller alone. `Ready` turns true once the namespace exists. */
@@ -54,7 +63,7 @@ export const tenantKind: Kind<TenantSpec, TenantStatus> = {
   plural: "tenants",
   scope: "Cluster",
   namedAsNamespace: true,
-  description: "The quotas and the request rate of the namespace of the same name.",
+  description: "The quotas, the request rate and the encryption key of the namespace of the same name.",
   spec: TenantSpec,
   status: TenantStatus,
   immutable: [],

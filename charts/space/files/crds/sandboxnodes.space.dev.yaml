@@ -118,6 +118,9 @@ spec:
                         type: integer
                         minimum: -9007199254740991
                         maximum: 9007199254740991
+                      snapshotFormat:
+                        description: It loads the snapshots that record this format.
+                        type: string
                 address:
                   description: Where the API reaches its agent, as HOST:PORT.
                   type: string

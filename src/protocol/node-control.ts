@@ -1,0 +1,31 @@
+import { z } from "zod";
+import { SnapshotInfo } from "../resources/snapshot.ts";
+import type { Nothing } from "./guest.ts";
+import type { Call, Replies } from "./rpc/service.ts";
+
+/** The whole truth each time, so that a call which is lost needs no repair. */
+export interface Loans {
+  /** In base64, by tenant: the data keys of the sessions that are placed on the node. */
+  keys: Record<string, string>;
+  /** Every tenant whose key is revoked. */
+  revoked: string[];
+}
+
+/** How often the controller repeats `lend` to each node. */
+export const lendingIntervalMs = 5000;
+
+/** What the control plane asks of a node itself. A call about a sandbox fails with `not_running` if it has no VM. */
+export interface NodeControl {
+  lend(params: Loans, call: Call): Promise<Nothing>;
+  /** Snapshots a session's sandbox now, and settles once that is durable. */
+  snapshot(params: { sandboxUid: string; label?: string | undefined }, call: Call): Promise<SnapshotInfo>;
+  /** Counts as a call to a session, so that it does not fall asleep under the next. It waits out a suspension. */
+  touch(params: { sandboxUid: string }, call: Call): Promise<Nothing>;
+}
+
+/** It, or any call, fails with `unavailable` if the node cannot be reached. */
+export type NodeLocator = (node: string) => NodeControl;
+
+const done = { value: z.object({}) };
+
+export const nodeControlReplies: Replies<NodeControl> = { lend: done, snapshot: { value: SnapshotInfo }, touch: done };

@@ -1,0 +1,25 @@
+import type { KeyRef } from "../../resources/key-ref.ts";
+
+/** The 32 bytes that seal all of one tenant's data. They never change; rotation only wraps them anew. */
+export type DataKey = Buffer;
+
+/** Fails with `key_revoked` or `key_unavailable`. */
+export type DataKeySource = (tenant: string) => Promise<DataKey>;
+
+export type KeyState =
+  | { state: "available" }
+  /** `revoked` is a clear answer that the key is disabled or gone. Any other failure is `unavailable`. */
+  | { state: "revoked" | "unavailable"; message: string };
+
+/** The tenants' data keys, which lie wrapped in the blob store. Nothing here is cached in the clear. */
+export interface TenantKeys {
+  /**
+   * Asks the key service whether the tenant's key works, within 10 s. It never fails, and does not need the blob store.
+   * `wanted` is what its Tenant names. If the data key is wrapped by another key or an older version, it is rewrapped.
+   */
+  check(tenant: string, wanted: KeyRef | undefined): Promise<KeyState>;
+  /** Unwraps the data key, and makes it first if the tenant has none. For the controller alone. */
+  ensure(tenant: string, wanted: KeyRef | undefined): Promise<DataKey>;
+  /** Unwraps the data key. Fails with `key_unavailable` if the tenant has none. */
+  open: DataKeySource;
+}
