@@ -26,5 +26,10 @@ const link = serveDaemon({
     configure(defaults, params);
     return Promise.resolve({});
   },
+  advanceClock({ nowMs }) {
+    if (nowMs > Date.now()) native.setClock(nowMs);
+    return Promise.resolve({});
+  },
+  flush: () => native.flushDisk().then(() => ({})),
 });
 listenForHost((transport) => link.accept(transport));

@@ -42,6 +42,7 @@ interface Native {
   watchMemoryPressure(): void;
   /** Gives the kernel the pages that malloc holds free. */
   trimHeap(): void;
+  flushDisk(): Promise<void>;
   setClock(epochMs: number): void;
   setHostname(name: Buffer): void;
   reseed(entropy: Buffer): void;

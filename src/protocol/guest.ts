@@ -105,6 +105,10 @@ export interface Daemon extends Omit<Guest, "exec"> {
   ping(params: Nothing, call: Call): Promise<Nothing>;
   /** Sets the clock, reseeds the kernel's generator with `data`, and adopts the identity. Fails if any step does. */
   configure(params: Identity & { nowMs: number; data: Buffer }, call: Call): Promise<Nothing>;
+  /** Sets the clock, but never back: the call may have waited behind others. */
+  advanceClock(params: { nowMs: number }, call: Call): Promise<Nothing>;
+  /** Writes what the guest's kernel holds of files to its disk. */
+  flush(params: Nothing, call: Call): Promise<Nothing>;
 }
 
 /** Finds the running sandbox with a uid on a node. Fails with `sandbox_lost` if its VM is gone. */
@@ -115,6 +119,8 @@ const Data = z.object({ data: Bytes });
 export const daemonReplies: Replies<Daemon> = {
   ping: { value: Nothing },
   configure: { value: Nothing },
+  advanceClock: { value: Nothing },
+  flush: { value: Nothing },
   run: { value: Nothing, item: OutputEvent },
   startProcess: { value: ProcessInfo },
   listProcesses: { value: z.object({ items: z.array(ProcessInfo) }) },

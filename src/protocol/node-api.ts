@@ -23,7 +23,7 @@ export const apiClientName = "api.space.internal";
 /** One session carries the streams of every sandbox on a node. */
 export const nodeSessionOptions = { ...sessionOptions, maxSessionMemory: 2048, minVersion: "TLSv1.3" as const };
 
-const { ping, configure, run, ...passedOn } = daemonReplies;
+const { ping, configure, advanceClock, flush, run, ...passedOn } = daemonReplies;
 const byteCount = z.int().min(0);
 
 export const guestReplies: Replies<Guest> = {

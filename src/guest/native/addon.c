@@ -81,6 +81,7 @@ NAPI_MODULE_INIT() {
       {"write", .method = write_available},
       {"watchMemoryPressure", .method = watch_memory_pressure},
       {"trimHeap", .method = trim_heap},
+      {"flushDisk", .method = flush_disk},
       {"setClock", .method = set_clock},
       {"setHostname", .method = set_hostname},
       {"reseed", .method = reseed},

@@ -25,6 +25,7 @@ FUNCTION(read_available);
 FUNCTION(write_available);
 FUNCTION(watch_memory_pressure);
 FUNCTION(trim_heap);
+FUNCTION(flush_disk);
 
 static inline int64_t to_integer(napi_env env, napi_value value) {
   int64_t integer = 0;

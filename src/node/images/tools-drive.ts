@@ -21,7 +21,7 @@ export async function toolsDriveRecipe(packageRoot: string): Promise<Recipe> {
       await mkdir(join(root, "lib"));
       await copyFile(daemon, join(root, "daemon.cjs"));
       const addon = ["-shared", "-fPIC", `-I${nodeApi.include_dir}`, "-o", join(root, "native.node")];
-      await run("gcc", [...compilerFlags, ...addon, "addon.c", "descriptor.c", "memory.c", "spawn.c"], {
+      await run("gcc", [...compilerFlags, ...addon, "addon.c", "descriptor.c", "flush.c", "memory.c", "spawn.c"], {
         cwd: nativeSources,
       });
       for (const [name, path] of Object.entries(programs)) {

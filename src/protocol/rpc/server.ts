@@ -10,7 +10,7 @@ import {
   writeMessage,
   type Message,
 } from "./messages.ts";
-import type { Chunk, Streamed } from "./service.ts";
+import { isStreamed, type Chunk } from "./service.ts";
 
 /** Runs one call. The server trusts its client, so `params` and `call` are as the method declares them. */
 export type Dispatch = (method: string, params: never, call: never) => Promise<object>;
@@ -75,10 +75,6 @@ async function answer(stream: ServerHttp2Stream, reader: MessageReader, run: (re
   }
   if (!stream.destroyed && !stream.writableEnded) stream.end(last);
   reader.abandon(callEnded);
-}
-
-function isStreamed(reply: object): reply is Streamed<object, object> {
-  return "head" in reply && "items" in reply;
 }
 
 async function* bodyOf(reader: MessageReader): AsyncGenerator<Buffer> {

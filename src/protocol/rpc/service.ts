@@ -19,6 +19,10 @@ export interface Streamed<Head, Item> {
   items: AsyncIterable<Item>;
 }
 
+export function isStreamed(reply: object): reply is Streamed<object, object> {
+  return "head" in reply && "items" in reply;
+}
+
 export interface Chunk {
   data: Buffer;
 }
