@@ -106,6 +106,9 @@ spec:
                 encryption:
                   description: The key that wraps its data key. At first it is the installation's.
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "[has(self.installation), has(self.file), has(self.secret), has(self.awsKms), has(self.vault)].exists_one(isSet, isSet)"
+                      message: Set exactly one of installation, file, secret, awsKms, vault
                   properties:
                     installation:
                       description: The installation's default key.
@@ -121,6 +124,7 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 2048
+                          pattern: ^\/
                     secret:
                       type: object
                       required:
@@ -129,13 +133,13 @@ spec:
                       properties:
                         name:
                           type: string
-                          minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         key:
                           default: key
                           type: string
                           minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
                     awsKms:
                       type: object
                       required:
@@ -145,38 +149,44 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 2048
+                          description: The id, ARN or alias of a symmetric key.
                         region:
                           type: string
-                          minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
+                          pattern: ^[a-z0-9-]+$
                     vault:
                       type: object
                       required:
                         - address
                         - key
+                      x-kubernetes-validations:
+                        - rule: "[has(self.tokenFile), has(self.tokenSecret)].exists_one(isSet, isSet)"
+                          message: Set exactly one of tokenFile, tokenSecret
                       properties:
                         address:
                           type: string
                           minLength: 1
                           maxLength: 2048
+                          pattern: ^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$
                         key:
                           type: string
-                          minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
+                          pattern: ^\w[\w.-]*$
                           description: The name of a Transit key.
                         mount:
                           default: transit
                           type: string
-                          minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
+                          pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
                         namespace:
                           type: string
-                          minLength: 1
-                          maxLength: 2048
+                          maxLength: 253
+                          pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
                         tokenFile:
                           type: string
                           minLength: 1
                           maxLength: 2048
+                          pattern: ^\/
                         tokenSecret:
                           type: object
                           required:
@@ -185,13 +195,13 @@ spec:
                           properties:
                             name:
                               type: string
-                              minLength: 1
-                              maxLength: 2048
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             key:
                               default: key
                               type: string
                               minLength: 1
-                              maxLength: 2048
+                              maxLength: 253
               default: {}
             status:
               type: object

@@ -16,11 +16,10 @@ export interface StructuralSchema {
 }
 
 /** Keywords that mean the same in both dialects. */
-const sharedKeywords = new Set(
-  "description type format enum default required minimum maximum minLength maxLength pattern minItems maxItems".split(
-    " ",
-  ),
-);
+const sharedKeywords = new Set([
+  ..."description type format enum default required minimum maximum minLength maxLength pattern".split(" "),
+  ..."minItems maxItems x-kubernetes-validations".split(" "),
+]);
 
 /** Throws on what it cannot translate, so that kubectl never accepts in silence what zod would refuse. */
 export function structuralSchema(schema: z.ZodType): StructuralSchema {

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { SpaceError } from "../resources/errors.ts";
 import { Isolation } from "../resources/isolation.ts";
+import { KeyRef } from "../resources/key-ref.ts";
 import { Quotas } from "../resources/tenant.ts";
 
 const count = z.coerce.number().int().min(0);
@@ -16,8 +17,12 @@ const json = z.string().transform((text, context): unknown => {
   }
 });
 
+const httpUrl = z.url({ protocol: /^https?$/ });
+
+const DefaultKey = KeyRef.refine(({ installation }) => !installation, "Name a file, secret, awsKms or vault key");
+
 const Variables = z.object({
-  SPACE_URL: z.url({ protocol: /^https?$/ }).optional(),
+  SPACE_URL: httpUrl.optional(),
   SPACE_API_KEY: z.string().optional(),
   SPACE_HOME: z.string().optional(),
   SPACE_CACHE: z.string().optional(),
@@ -36,6 +41,18 @@ const Variables = z.object({
   SPACE_DRIVE_IOPS: count.min(1).default(10_000),
   SPACE_DEBIAN_MIRROR: z.url().optional(),
   SPACE_IDLE_SECONDS: count.min(1).default(600),
+  SPACE_UPKEEP_SECONDS: count.min(1).default(300),
+  SPACE_S3_BUCKET: z.string().optional(),
+  SPACE_S3_ENDPOINT: httpUrl.optional(),
+  SPACE_S3_REGION: z.string().optional(),
+  SPACE_S3_PREFIX: z.string().default(""),
+  SPACE_S3_PATH_STYLE: z.stringbool().default(false),
+  SPACE_S3_CREATE_BUCKET: z.stringbool().default(false),
+  SPACE_S3_ACCESS_KEY_ID: z.string().optional(),
+  SPACE_S3_SECRET_ACCESS_KEY: z.string().optional(),
+  SPACE_KMS_ENDPOINT: httpUrl.optional(),
+  SPACE_KEY_FILE: z.string().optional(),
+  SPACE_DEFAULT_KEY: json.pipe(DefaultKey).optional(),
   PATH: z.string().default(""),
   KUBECONFIG: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
@@ -72,7 +89,43 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     /** How long the background server stays with nothing to do. */
     idleSeconds: set.SPACE_IDLE_SECONDS,
     kubeconfig: set.KUBECONFIG,
+    /** How often expired snapshots are collected. */
+    upkeepSeconds: set.SPACE_UPKEEP_SECONDS,
+    /** Undefined: blobs are kept in the home. */
+    s3: s3Of(set),
+    kmsEndpoint: set.SPACE_KMS_ENDPOINT,
+    /** Undefined: one is generated in the home. */
+    defaultKey: defaultKeyOf(set),
   };
+}
+
+function s3Of(set: z.infer<typeof Variables>) {
+  const { SPACE_S3_ACCESS_KEY_ID: accessKeyId, SPACE_S3_SECRET_ACCESS_KEY: secretAccessKey } = set;
+  if (!set.SPACE_S3_BUCKET) {
+    if (!set.SPACE_S3_ENDPOINT) return undefined;
+    throw new SpaceError("invalid_request", "SPACE_S3_ENDPOINT is set, so set SPACE_S3_BUCKET too.");
+  }
+  if (!accessKeyId !== !secretAccessKey) {
+    throw new SpaceError(
+      "invalid_request",
+      "Set both SPACE_S3_ACCESS_KEY_ID and SPACE_S3_SECRET_ACCESS_KEY, or neither.",
+    );
+  }
+  const folders = set.SPACE_S3_PREFIX.split("/").filter(Boolean);
+  return {
+    bucket: set.SPACE_S3_BUCKET,
+    prefix: folders.map((folder) => `${folder}/`).join(""),
+    endpoint: set.SPACE_S3_ENDPOINT,
+    region: set.SPACE_S3_REGION,
+    pathStyle: set.SPACE_S3_PATH_STYLE,
+    createBucket: set.SPACE_S3_CREATE_BUCKET,
+    credentials: accessKeyId && secretAccessKey ? { accessKeyId, secretAccessKey } : undefined,
+  };
+}
+
+function defaultKeyOf({ SPACE_KEY_FILE: path, SPACE_DEFAULT_KEY: key }: z.infer<typeof Variables>): KeyRef | undefined {
+  if (path && key) throw new SpaceError("invalid_request", "Set SPACE_KEY_FILE or SPACE_DEFAULT_KEY, but not both.");
+  return path ? { file: { path: resolve(path) } } : key;
 }
 
 /** An empty variable counts as unset. */

@@ -10,6 +10,8 @@ export function homeFiles(home: string) {
     layout: join(home, "layout-version"),
     store: join(home, "resources.db"),
     apiKey: join(home, "api-key"),
+    blobs: join(home, "blobs"),
+    encryptionKey: join(home, "encryption-key"),
     log: join(home, "server.log"),
     /** Held by the server for as long as it runs. */
     serverLock: join(home, "server.lock"),

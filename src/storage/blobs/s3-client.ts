@@ -1,0 +1,46 @@
+import { S3Client, S3ServiceException } from "@aws-sdk/client-s3";
+import { errnoOf, SpaceError, toError } from "../../resources/errors.ts";
+
+export interface S3Options {
+  bucket: string;
+  /** Empty, or ends with a slash. */
+  prefix: string;
+  /** Absent: AWS. */
+  endpoint?: string | undefined;
+  region?: string | undefined;
+  pathStyle: boolean;
+  createBucket: boolean;
+  /** Absent: the AWS default chain. */
+  credentials?: { accessKeyId: string; secretAccessKey: string } | undefined;
+}
+
+export function connect({ endpoint, region, pathStyle, credentials }: S3Options): S3Client {
+  const agent = { keepAlive: true, maxSockets: 256 };
+  return new S3Client({
+    endpoint,
+    // Other servers have no regions, but a signature must name one.
+    region: region ?? (endpoint && "us-east-1"),
+    forcePathStyle: pathStyle,
+    credentials,
+    requestHandler: { httpAgent: agent, httpsAgent: agent, connectionTimeout: 5000, socketTimeout: 30_000 },
+    // Not every server knows the newer checksums, and whatever is stored carries its own.
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
+    // It costs each large write a round trip.
+    expectContinueHeader: false,
+  });
+}
+
+export function statusOf(error: unknown): number | undefined {
+  return error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
+}
+
+export function failure(what: string, cause: unknown): SpaceError {
+  const { name, message } = toError(cause);
+  // S3 itself is never full. These are how MinIO and Ceph say it.
+  if (statusOf(cause) === 507 || /QuotaExceeded|StorageFull/.test(name)) {
+    return new SpaceError("storage_full", `${what}: it is full. Give it more space, or delete sessions.`, { cause });
+  }
+  const remedy = name === "NoSuchBucket" ? "Make it, or set SPACE_S3_CREATE_BUCKET" : "Check the server and SPACE_S3_*";
+  return new SpaceError("unavailable", `${what} (${errnoOf(cause) ?? name}: ${message}). ${remedy}.`, { cause });
+}

@@ -1,0 +1,60 @@
+import { DecryptCommand, EncryptCommand, KMSClient } from "@aws-sdk/client-kms";
+import { z } from "zod";
+import { toError, type SpaceError } from "../../../resources/errors.ts";
+import type { AwsKmsRef } from "../../../resources/key-ref.ts";
+import { revoked, unavailable, type KeyProvider } from "../provider.ts";
+
+const Bytes = z.instanceof(Uint8Array).transform((bytes) => Buffer.from(bytes));
+const Encrypted = z.object({ KeyId: z.string(), CiphertextBlob: Bytes });
+const Decrypted = z.object({ Plaintext: Bytes });
+
+/** Gives the provider of any KMS key. Credentials come from the AWS default chain. */
+export function awsKmsProviders(endpoint: string | undefined): (ref: AwsKmsRef) => KeyProvider {
+  const clients = new Map<string | undefined, KMSClient>();
+
+  function clientFor(keyId: string, fallbackRegion: string | undefined): KMSClient {
+    const region = /^arn:[^:]+:kms:([^:]+):/.exec(keyId)?.[1] ?? fallbackRegion;
+    const client = clients.get(region) ?? new KMSClient({ region, endpoint, maxAttempts: 2 });
+    clients.set(region, client);
+    return client;
+  }
+
+  return ({ keyId, region }) => ({
+    async wrap(tenant, dataKey, abortSignal) {
+      const command = new EncryptCommand({ KeyId: keyId, Plaintext: dataKey, EncryptionContext: contextOf(tenant) });
+      const reply = await clientFor(keyId, region).send(command, { abortSignal }).catch(failFor(keyId));
+      // The reply names the key itself, so an alias that is pointed elsewhere shows as a rotation.
+      const { KeyId, CiphertextBlob } = Encrypted.parse(reply);
+      return { keyVersion: KeyId, ciphertext: CiphertextBlob.toString("base64") };
+    },
+    async unwrap(tenant, { keyVersion, ciphertext }, abortSignal) {
+      const CiphertextBlob = Buffer.from(ciphertext, "base64");
+      const command = new DecryptCommand({ KeyId: keyVersion, CiphertextBlob, EncryptionContext: contextOf(tenant) });
+      const reply = await clientFor(keyVersion, region).send(command, { abortSignal }).catch(failFor(keyVersion));
+      return Decrypted.parse(reply).Plaintext;
+    },
+  });
+}
+
+function contextOf(tenant: string): Record<string, string> {
+  return { "space.dev/tenant": tenant };
+}
+
+function failFor(keyId: string): (cause: unknown) => never {
+  return (cause) => {
+    throw failure(keyId, toError(cause));
+  };
+}
+
+function failure(keyId: string, cause: Error): SpaceError {
+  const said = `${cause.name}: ${cause.message}`;
+  return isRevocation(cause)
+    ? revoked(`The KMS key ${keyId} is disabled or gone (${said}). Enable it again.`, cause)
+    : unavailable(`The KMS key ${keyId} cannot be used (${said}). Check KMS, the credentials and the policy.`, cause);
+}
+
+function isRevocation({ name, message }: Error): boolean {
+  if (name === "DisabledException" || name === "NotFoundException") return true;
+  // The same exception reports a key store that is disconnected. A key awaits import once its material is deleted.
+  return name === "KMSInvalidStateException" && /pending (replica )?deletion|pending import/i.test(message);
+}

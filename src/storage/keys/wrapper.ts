@@ -1,0 +1,58 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Clock } from "../../resources/clock.ts";
+import type { KeyRef } from "../../resources/key-ref.ts";
+import { within } from "./deadline.ts";
+import type { DataKey } from "./keys.ts";
+import { unavailable, type KeyProvider } from "./provider.ts";
+import type { KeyProviders } from "./providers/open.ts";
+import type { KeyRecord } from "./records.ts";
+
+/** The key that a data key should lie under. */
+export type Target = Omit<KeyRecord, "wrapped">;
+
+/** A tenant leaves a key of its own only by naming another, so deleting its Tenant cannot weaken it. */
+export function targetOf(wanted: KeyRef | undefined, record: KeyRecord | undefined, defaultKey: KeyRef): Target {
+  const own = wanted ?? (record?.isDefault === false ? record.key : undefined);
+  return own && !own.installation ? { key: own, isDefault: false } : { key: defaultKey, isDefault: true };
+}
+
+export function isUnder(record: KeyRecord, { key, isDefault }: Target): boolean {
+  return record.isDefault === isDefault && isDeepStrictEqual(record.key, key);
+}
+
+const answerMs = 4000;
+
+/** Moves data keys into and out of records, with a time limit on each call to a key service. */
+export class Wrapper {
+  constructor(
+    private readonly providers: KeyProviders,
+    private readonly clock: Clock,
+  ) {}
+
+  async wrap(tenant: string, dataKey: DataKey, target: Target): Promise<KeyRecord> {
+    return { ...target, wrapped: await this.ask(target.key, (key, signal) => key.wrap(tenant, dataKey, signal)) };
+  }
+
+  /** Gives the record back once it is known to open: a policy may allow wrapping alone. */
+  async proven(tenant: string, dataKey: DataKey, record: KeyRecord): Promise<KeyRecord> {
+    if ((await this.unwrap(tenant, record)).equals(dataKey)) return record;
+    throw unavailable("The key service gave back another data key than it was given.");
+  }
+
+  /** If the record's key fails, `target` is tried, as it may be the same key at a new address or with a new token. */
+  async unwrap(tenant: string, { key, wrapped }: KeyRecord, target?: Target): Promise<DataKey> {
+    const using = (ref: KeyRef) => this.ask(ref, (provider, signal) => provider.unwrap(tenant, wrapped, signal));
+    try {
+      return await using(key);
+    } catch (error) {
+      if (!target || isDeepStrictEqual(target.key, key)) throw error;
+      return await using(target.key).catch(() => {
+        throw error;
+      });
+    }
+  }
+
+  private ask<T>(ref: KeyRef, call: (provider: KeyProvider, signal: AbortSignal) => Promise<T>): Promise<T> {
+    return within(this.clock, answerMs, "The key service", async (signal) => call(await this.providers(ref), signal));
+  }
+}
