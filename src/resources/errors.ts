@@ -22,6 +22,7 @@ export const errorStatus = {
   conflict: 409,
   not_running: 409,
   session_paused: 409,
+  session_rewound: 409,
   snapshot_incompatible: 409,
   fenced: 409,
   process_exited: 409,

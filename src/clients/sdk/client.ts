@@ -1,3 +1,4 @@
+import type { VerifyBody } from "../../resources/rest-sessions.ts";
 import { TenantReply, type TenantBody, type TenantPatch } from "../../resources/rest-tenants.ts";
 import {
   NodeReply,
@@ -8,14 +9,17 @@ import {
   type TemplateBody,
   type TemplatePatch,
 } from "../../resources/rest.ts";
+import { VerifyReport } from "../../resources/snapshot.ts";
 import { Collection, ReadonlyCollection } from "./collection.ts";
 import { GuestClient } from "./guest-client.ts";
 import { Keys } from "./keys.ts";
-import { Transport, type Endpoint } from "./transport.ts";
+import { Sessions } from "./sessions.ts";
+import { Transport, type CallOptions, type Endpoint } from "./transport.ts";
 
 /** The REST API. Every failure of the platform is a `SpaceError`; a command that fails is a result. */
 export class SpaceClient {
   readonly sandboxes: Collection<SandboxBody, SandboxPatch, SandboxReply>;
+  readonly sessions: Sessions;
   readonly templates: Collection<TemplateBody, TemplatePatch, TemplateReply>;
   readonly keys: Keys;
   readonly tenants: Collection<TenantBody, TenantPatch, TenantReply>;
@@ -25,6 +29,7 @@ export class SpaceClient {
   constructor(endpoint: Endpoint) {
     this.#transport = new Transport(endpoint);
     this.sandboxes = new Collection(this.#transport, "/v1/sandboxes", SandboxReply);
+    this.sessions = new Sessions(this.#transport);
     this.templates = new Collection(this.#transport, "/v1/templates", TemplateReply);
     this.keys = new Keys(this.#transport);
     this.tenants = new Collection(this.#transport, "/v1/tenants", TenantReply);
@@ -34,5 +39,15 @@ export class SpaceClient {
   /** The commands and files of a sandbox. It makes no request. */
   sandbox(name: string): GuestClient {
     return new GuestClient(this.#transport, `/v1/sandboxes/${encodeURIComponent(name)}`);
+  }
+
+  /** The commands and files of a session. It makes no request, and stays good across pauses and moves. */
+  session(name: string): GuestClient {
+    return new GuestClient(this.#transport, `/v1/sessions/${encodeURIComponent(name)}`);
+  }
+
+  /** Reads all that the tenant's snapshots, or one session's, are made of. Damage is a result, not a failure. */
+  verifySnapshots(scope: VerifyBody = {}, options?: CallOptions): Promise<VerifyReport> {
+    return this.#transport.json({ method: "POST", path: "/v1/snapshots/verify", json: scope, ...options }, VerifyReport);
   }
 }

@@ -34,19 +34,25 @@ export class ReadonlyCollection<Reply> {
   }
 }
 
-export interface CreateOptions extends CallOptions {
-  /** For a sandbox, false answers at once and not when it can run a command. */
-  wait?: boolean | undefined;
-  /** Repeating a create with the same key gives the same object. */
+export interface RepeatOptions extends CallOptions {
+  /** Repeating a call with the same key gives the same result, and does the work once. */
   idempotencyKey?: string | undefined;
+}
+
+export function repeatably({ idempotencyKey, signal }: RepeatOptions): Pick<Request, "headers" | "signal"> {
+  return { headers: idempotencyKey === undefined ? undefined : { "idempotency-key": idempotencyKey }, signal };
+}
+
+export interface CreateOptions extends RepeatOptions {
+  /** For a sandbox or a session, false answers at once and not when it can run a command. */
+  wait?: boolean | undefined;
 }
 
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- They type what each kind accepts.
 export class Collection<Body, Patch, Reply> extends ReadonlyCollection<Reply> {
-  create(body: Body, { wait, idempotencyKey, signal }: CreateOptions = {}): Promise<Reply> {
-    const headers = idempotencyKey === undefined ? undefined : { "idempotency-key": idempotencyKey };
+  create(body: Body, { wait, ...options }: CreateOptions = {}): Promise<Reply> {
     return this.transport.json(
-      { method: "POST", path: this.path, query: { wait }, headers, json: body, signal },
+      { method: "POST", path: this.path, query: { wait }, json: body, ...repeatably(options) },
       this.reply,
     );
   }
@@ -77,7 +83,7 @@ export class Collection<Body, Patch, Reply> extends ReadonlyCollection<Reply> {
     return this.transport.perform({ method: "DELETE", path: this.pathOf(name), ...options });
   }
 
-  private pathOf(name: string): string {
+  protected pathOf(name: string): string {
     return `${this.path}/${encodeURIComponent(name)}`;
   }
 }
