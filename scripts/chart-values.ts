@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Isolation } from "../src/resources/isolation.ts";
+import { KeyRef } from "../src/resources/key-ref.ts";
 import { Quotas } from "../src/resources/tenant.ts";
 
 const text = z.string();
@@ -12,6 +13,9 @@ const logLevel = z.enum(["debug", "info", "warn", "error", "silent"]);
 const kubernetesObject = z.looseObject({});
 
 const existingSecret = text.regex(/^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/);
+const givenSecret = z.strictObject({ existingSecret });
+const hostPath = text.regex(/^\/./);
+const endpoint = text.regex(/^(https?:\/\/.+)?$/);
 const resources = kubernetesObject.optional();
 const container = { resources, extraEnv: z.array(z.looseObject({ name: text })) };
 const placement = { nodeSelector: labels.optional(), tolerations: z.array(kubernetesObject) };
@@ -26,12 +30,14 @@ const deployment = {
   ...pod,
   ...container,
   logLevel,
+  serviceAccountAnnotations: labels,
   replicas: count,
   disruptionBudget: z.strictObject({
     enabled: z.boolean(),
     maxUnavailable: z.union([count, text.regex(/^[0-9]+%$/)]),
   }),
 };
+const { secret, awsKms, vault } = KeyRef.shape;
 
 /** The source of the chart's values.schema.json. charts/space/values.yaml explains each value and gives its default. */
 export const ChartValues = z.strictObject({
@@ -58,8 +64,14 @@ export const ChartValues = z.strictObject({
   crds: z.strictObject({ install: z.boolean() }),
   admissionPolicies: z.strictObject({ enabled: z.boolean() }),
   drainGuards: z.strictObject({ enabled: z.boolean() }),
-  apiKey: z.strictObject({ existingSecret }),
-  tls: z.strictObject({ api: z.strictObject({ existingSecret }), node: z.strictObject({ existingSecret }) }),
+  apiKey: givenSecret,
+  tls: z.strictObject({ api: givenSecret, controller: givenSecret, node: givenSecret }),
+  encryption: z.strictObject({
+    // A pod has no key file, and the default cannot name itself.
+    defaultKey: z.strictObject({ secret, awsKms, vault }).meta({ maxProperties: 1 }),
+    secrets: z.array(existingSecret.min(1)),
+    kmsEndpoint: endpoint,
+  }),
   api: z.strictObject({
     ...deployment,
     rateLimit: count,
@@ -79,8 +91,9 @@ export const ChartValues = z.strictObject({
   node: z.strictObject({
     ...pod,
     logLevel,
+    serviceAccountAnnotations: labels,
     warmPool: count.max(64),
-    hostPath: text.regex(/^\/./),
+    hostPath,
     drive: z.strictObject({ mibPerSecond: z.int().min(1), iops: z.int().min(1) }),
     updateStrategy: z.strictObject({
       type: z.enum(["RollingUpdate", "OnDelete"]),
@@ -96,7 +109,22 @@ export const ChartValues = z.strictObject({
     existingSecret,
     maxMemoryMiB: z.int().min(1),
   }),
-  s3: z.strictObject({ ...placement, resources, enabled: z.boolean(), existingSecret }),
+  s3: z.strictObject({
+    ...placement,
+    resources,
+    enabled: z.boolean(),
+    external: z.strictObject({
+      bucket: text,
+      endpoint,
+      region: text,
+      prefix: text,
+      pathStyle: z.boolean(),
+      createBucket: z.boolean(),
+    }),
+    existingSecret,
+    persistence: z.strictObject({ enabled: z.boolean(), size: text.min(1), storageClass: text, existingClaim: text }),
+    folder: z.strictObject({ node: text, hostPath }),
+  }),
   ingress: z.strictObject({ enabled: z.boolean(), className: text, host: text, tlsSecret: text, annotations: labels }),
   networkPolicy: z.strictObject({
     enabled: z.boolean(),

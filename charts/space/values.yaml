@@ -50,14 +50,29 @@ apiKey:
   # A Secret with the key `apiKey`. If empty, the controller makes one.
   existingSecret: ""
 
-# Mutual TLS from the API to the nodes. Give both Secrets or neither; each holds tls.crt, tls.key and ca.crt.
+# Mutual TLS from the API and the controller to the nodes. Give all three Secrets or none;
+# each holds tls.crt, tls.key and ca.crt.
 tls:
   api:
     # For client authentication, with the common name api.space.internal.
     existingSecret: ""
+  controller:
+    # For client authentication, with the common name controller.space.internal.
+    existingSecret: ""
   node:
     # For server authentication, with the DNS name node.space.internal.
     existingSecret: ""
+
+# The keys that wrap each tenant's data key. The controller and the API use them, and the nodes never do.
+encryption:
+  # For tenants that name none, in the form of a Tenant's spec.encryption: { awsKms: { keyId: ... } },
+  # { vault: { address: ..., key: ..., tokenSecret: { name: ... } } } or { secret: { name: ... } }.
+  # If empty, the controller makes a Secret once. Deleting that revokes the key.
+  defaultKey: {}
+  # The Secrets of this namespace that hold tenants' keys or Vault tokens. No other can be named in a Tenant.
+  secrets: []
+  # If empty, it is AWS's own for the key's region.
+  kmsEndpoint: ""
 
 api:
   replicas: 2
@@ -78,6 +93,8 @@ api:
   extraEnv: []
   resources:
     requests: { cpu: 100m, memory: 192Mi }
+  # Such as eks.amazonaws.com/role-arn, for the bucket and for KMS.
+  serviceAccountAnnotations: {}
   podLabels: {}
   podAnnotations: {}
   priorityClassName: ""
@@ -91,7 +108,7 @@ controller:
   replicas: 2
   # How many times a node's capacity its sandboxes may add up to.
   overcommit: { cpu: 64, memory: 3, disk: 8 }
-  # How long a node may be silent before its sandboxes fail.
+  # How long a node may be silent before its sandboxes fail, and its sessions resume elsewhere.
   nodeLostSeconds: 40
   disruptionBudget:
     enabled: true
@@ -100,6 +117,8 @@ controller:
   extraEnv: []
   resources:
     requests: { cpu: 100m, memory: 192Mi }
+  # Such as eks.amazonaws.com/role-arn, for the bucket and for KMS.
+  serviceAccountAnnotations: {}
   podLabels: {}
   podAnnotations: {}
   priorityClassName: ""
@@ -108,11 +127,11 @@ controller:
   # If empty, replicas prefer different nodes.
   affinity: {}
 
-# Replacing a node's pod ends that node's sandboxes.
+# Replacing a node's pod ends that node's plain sandboxes, and moves its sessions.
 node:
   # Warm VMs of the `base` template on each node.
   warmPool: 2
-  # Where each machine keeps VM disks and template snapshots.
+  # Where each machine keeps VM disks, template snapshots and its cache of sessions' snapshots.
   hostPath: /var/lib/space
   # Limits for each drive of a Firecracker VM.
   drive: { mibPerSecond: 256, iops: 10000 }
@@ -129,6 +148,8 @@ node:
     extraEnv: []
     resources:
       requests: { cpu: 100m, memory: 512Mi }
+  # For the bucket alone: give nodes no right to a key.
+  serviceAccountAnnotations: {}
   podLabels: {}
   podAnnotations: {}
   priorityClassName: ""
@@ -154,11 +175,38 @@ redis:
   tolerations: []
   affinity: {}
 
-# A bundled S3 server, SeaweedFS. Nothing uses it yet, and its data goes with its pod.
+# Holds sessions' snapshots. Choose the storage before you make any session: a later change moves no data.
 s3:
+  # Bundles an S3 server, SeaweedFS. Turn it off to use `external`.
   enabled: true
-  # A Secret with the keys `accessKeyId` and `secretAccessKey`. If empty, the controller makes one.
+  # Your own bucket. Its server must honour If-None-Match on a PUT.
+  external:
+    bucket: ""
+    # If empty, it is AWS's own for the region.
+    endpoint: ""
+    region: ""
+    # Starts every object's name.
+    prefix: ""
+    # Puts the bucket in the URL's path, and not in its host name.
+    pathStyle: false
+    createBucket: false
+  # A Secret with the keys `accessKeyId` and `secretAccessKey`. If empty, the controller makes one for the bundled server,
+  # and your own is reached as each role's service account.
   existingSecret: ""
+  # Keeps the bundled server's data on a PersistentVolumeClaim, which outlasts an uninstall.
+  persistence:
+    enabled: false
+    size: 100Gi
+    # The cluster's default if empty.
+    storageClass: ""
+    # A claim of your own. It needs no `enabled`.
+    existingClaim: ""
+  # With no claim, the data is in a folder on one node, and is lost with that node.
+  folder:
+    # If empty, `helm install` chooses one and later runs keep to it. `helm template` cannot choose: the data is then
+    # inside the server's pod, and ALL SESSIONS ARE LOST when that is replaced.
+    node: ""
+    hostPath: /var/lib/space-s3
   resources:
     requests: { cpu: 20m, memory: 256Mi }
   nodeSelector: {}
@@ -188,7 +236,7 @@ serviceMonitor:
   labels: {}
 
 uninstall:
-  # If false, `helm uninstall` refuses while any sandbox is live.
+  # If false, `helm uninstall` refuses while any plain sandbox is live. Sessions are paused either way.
   endSandboxes: true
   # How long each step of it may take.
   timeoutSeconds: 120

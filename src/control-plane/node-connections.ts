@@ -1,6 +1,7 @@
 import { connect, type ClientHttp2Session } from "node:http2";
 import type { Guest, GuestLocator } from "../protocol/guest.ts";
 import { guestReplies, nodeServerName, nodeSessionOptions, type TlsIdentity } from "../protocol/node-api.ts";
+import { nodeControlReplies, type NodeControl, type NodeLocator } from "../protocol/node-control.ts";
 import { ServiceClient } from "../protocol/rpc/client.ts";
 import { SpaceError } from "../resources/errors.ts";
 import { nodeKind } from "../resources/node.ts";
@@ -16,19 +17,19 @@ interface Connection {
   client: ServiceClient;
 }
 
-/** Reaches sandboxes through their nodes, over one connection to each, until `signal` aborts. */
+/** Reaches nodes and their sandboxes, over one connection to each node, until `signal` aborts. */
 export async function connectNodes(options: {
   store: ResourceStore;
   tls: TlsIdentity;
   signal: AbortSignal;
-}): Promise<GuestLocator> {
+}): Promise<{ guests: GuestLocator; nodes: NodeLocator }> {
   const { store, tls, signal } = options;
-  const nodes = await Mirror.open(store, nodeKind, signal);
+  const published = await Mirror.open(store, nodeKind, signal);
   const connections = new Map<string, Connection>();
   signal.addEventListener("abort", () => connections.forEach(({ session }) => session.destroy()));
 
   function connectionTo(name: string): Connection {
-    const address = nodes.get({ name })?.status.address;
+    const address = published.get({ name })?.status.address;
     if (address === undefined) throw unreachable(name, "it has published no address");
     const known = connections.get(name);
     if (known?.address === address && !known.session.destroyed && !known.session.closed) return known;
@@ -39,7 +40,10 @@ export async function connectNodes(options: {
     return connection;
   }
 
-  return (node, sandboxUid) => connectionTo(node).client.bind<Guest>(guestReplies, { sandboxUid });
+  return {
+    guests: (node, sandboxUid) => connectionTo(node).client.bind<Guest>(guestReplies, { sandboxUid }),
+    nodes: (node) => connectionTo(node).client.bind<NodeControl>(nodeControlReplies),
+  };
 }
 
 function open(name: string, address: string, tls: TlsIdentity): Connection {

@@ -11,10 +11,10 @@ export const image = { repository: "example.test/space" };
 export type Manifest = ReturnType<typeof JSON.parse>;
 
 /** Gives stdout, or rejects with stderr. It can reach only the cluster of `kubeconfig`. */
-export async function helm(args: string[], values: object, kubeconfig = "/dev/null"): Promise<string> {
+export async function helm(args: string[], values: object | undefined, kubeconfig = "/dev/null"): Promise<string> {
   const program = join(await installCondaTools(["kubernetes-helm=4.2.0"]), "helm");
   return new Promise((resolve, reject) => {
-    const all = [...args, "--values=-", `--kubeconfig=${kubeconfig}`];
+    const all = [...args, ...(values ? ["--values=-"] : []), `--kubeconfig=${kubeconfig}`];
     const child = execFile(program, all, { cwd: packageRoot }, (error, stdout, stderr) =>
       error ? reject(new Error(stderr + stdout)) : resolve(stdout),
     );

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCluster, type TestCluster } from "../support/kube.ts";
 import { installChart } from "./accounts.ts";
-import { render, type Manifest } from "./helm.ts";
+import { helm, render, type Manifest } from "./helm.ts";
 
 let cluster: TestCluster;
 let notes: string;
@@ -33,6 +33,7 @@ test.for(["123", "true", "a.b", "x".repeat(53)])("Kubernetes accepts all of a re
       ingress: { enabled: true, className: "web", host: "space.example.test", tlsSecret: "web" },
       networkPolicy: { apiFrom: [{ ipBlock: { cidr: "192.0.2.0/24" } }], metricsFrom: [{ podSelector: {} }] },
       serviceMonitor: { enabled: true },
+      s3: release === "123" ? { folder: { node: "123" } } : { persistence: { enabled: true, storageClass: "1" } },
     },
     { release, namespace },
   );
@@ -40,7 +41,7 @@ test.for(["123", "true", "a.b", "x".repeat(53)])("Kubernetes accepts all of a re
   expect((await dryRun(...builtIn)).trim().split("\n")).toHaveLength(builtIn.length);
 });
 
-test("every pod meets the restricted standard, once the supervisor and its volumes are taken out", async () => {
+test("every pod meets the restricted standard, once the supervisor and the host's folders are taken out", async () => {
   await makeNamespace("restricted", "restricted");
   const podOf = (spec: Manifest) => ({
     apiVersion: "v1",
@@ -53,7 +54,7 @@ test("every pod meets the restricted standard, once the supervisor and its volum
   const rest = pods.map(({ spec }) => ({
     ...spec,
     containers: spec.containers.filter(({ name }: Manifest) => name !== "supervisor"),
-    volumes: spec.volumes?.filter(({ hostPath }: Manifest) => !hostPath),
+    volumes: spec.volumes?.map((volume: Manifest) => (volume.hostPath ? { name: volume.name, emptyDir: {} } : volume)),
   }));
   expect((await dryRun(...rest.map(podOf))).trim().split("\n")).toHaveLength(8);
 });
@@ -64,16 +65,56 @@ test("the notes give a manifest that Kubernetes accepts", async () => {
   expect(outcome).toContain("sandbox.space.dev/hello created");
 });
 
+test("the S3 server's folder is put on the first node that fits, and stays there even through an uninstall", async () => {
+  expect(notes, "there was no node").toContain("ALL SESSIONS ARE LOST");
+  const addNode = async (name: string, taints: object[] = []) => {
+    const labels = { "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
+    await cluster.kubectl(
+      ["create", "--filename=-"],
+      JSON.stringify({ apiVersion: "v1", kind: "Node", metadata: { name, labels } }),
+    );
+    await cluster.kubectl(["patch", "node", name, "--type=merge", `--patch=${JSON.stringify({ spec: { taints } })}`]);
+  };
+  const server = () =>
+    cluster.kubectl(["-n=space", "get", "deployment", "space-s3", "-o=jsonpath={.spec.template.spec}"]);
+  await addNode("b", [{ key: "reserved", effect: "NoSchedule" }]);
+  await addNode("c");
+  expect(await installChart(cluster)).toContain("on the disk of node c");
+  const first = await server();
+  expect(first).toMatch(/"values":\["c"\].*"\/var\/lib\/space-s3\/\d+/);
+
+  await addNode("a");
+  await helm(["uninstall", "space", "--namespace=space", "--no-hooks"], undefined, cluster.kubeconfig);
+  await installChart(cluster);
+  expect(await server()).toBe(first);
+});
+
 describe.for([
   {
     role: "api",
-    may: ["create sandboxes -n a", "delete tenants", "create sandboxapikeys", "watch sandboxnodes"],
-    mayNot: ["update sandboxes --subresource=status -n a", "delete sandboxnodes", "create namespaces", "create pods"],
+    may: [
+      "create sandboxes -n a",
+      "update sessions -n a",
+      "delete tenants",
+      "create sandboxapikeys",
+      "watch sandboxnodes",
+      "get secrets/space-default-key",
+    ],
+    mayNot: [
+      "update sessions --subresource=status -n a",
+      "get secrets/space-controller-tls",
+      "update sandboxes --subresource=status -n a",
+      "delete sandboxnodes",
+      "create namespaces",
+      "create pods",
+    ],
   },
   {
     role: "controller",
     may: [
       "update sandboxes --subresource=status -n a",
+      "create sandboxes -n a",
+      "update sessions --subresource=status -n a",
       "create pods",
       "get secrets/space-ca",
       "update leases/space-controller",
@@ -95,12 +136,20 @@ describe.for([
       "create sandboxnodes",
       "patch leases",
     ],
-    mayNot: ["get secrets/space-node-tls", "create sandboxes -n a", "list sandboxapikeys", "list tenants", "list pods"],
+    mayNot: [
+      "get secrets/space-node-tls",
+      "get secrets/space-default-key",
+      "list sessions",
+      "create sandboxes -n a",
+      "list sandboxapikeys",
+      "list tenants",
+      "list pods",
+    ],
   },
   {
     role: "uninstall",
-    may: ["get sandboxes -n a", "delete sandboxes -n a", "delete daemonsets/space-node"],
-    mayNot: ["delete deployments/other", "delete pods -n a", "create pods"],
+    may: ["get sandboxes -n a", "delete sandboxes -n a", "update sessions -n a", "delete daemonsets/space-node"],
+    mayNot: ["delete sessions -n a", "delete deployments/other", "delete pods -n a", "create pods"],
   },
 ])("the $role account", ({ role, may, mayNot }) => {
   const never = ["list secrets", "watch secrets", "get secrets/other", "create clusterrolebindings"];

@@ -172,6 +172,13 @@ describe("an agent", () => {
     }
   });
 
+  test("may not bind its sandbox to a session, which would get it that tenant's key", async () => {
+    const object: Manifest = await admin.call({ method: "GET", path: `${sandboxes}/mine` });
+    const session = { name: "a", uid: "a", run: 1, intervalSeconds: 0, idleSeconds: 0 };
+    const answer = await ask(agent, "PUT", `${sandboxes}/mine`, { ...object, spec: { ...object.spec, session } });
+    expect(answer).toContain("session");
+  });
+
   test("may write nothing with a token that names no node", async () => {
     expect(await writeStatus(`${nodes}/mine`, {}, podlessAgent)).toContain("token of its pod");
   });

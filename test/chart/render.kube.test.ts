@@ -7,6 +7,7 @@ import { packageRoot } from "../support/server.ts";
 import { chart, helm, image, render, renderText, type Manifest } from "./helm.ts";
 
 const odd = `a "b" 'c' \\d $(HOME) $$ {{ e }} <f> & #g: ñ 🚀\n\th`;
+const isOnSecrets = ({ resources }: Manifest) => resources.includes("secrets");
 
 test("the chart passes a strict lint", async () => {
   expect(await helm(["lint", "--strict", chart], {})).toContain("0 chart(s) failed");
@@ -73,6 +74,9 @@ describe("values", () => {
     ["/node/hostPath", { node: { hostPath: "/" } }],
     ["/redis/url", { redis: { url: "redis.example.test" } }],
     ["tls.node.existingSecret", { tls: { api: { existingSecret: "mine" } } }],
+    ["s3.external.bucket", { s3: { enabled: false } }],
+    ["s3.enabled=false", { s3: { external: { bucket: "mine" } } }],
+    ["/encryption/defaultKey", { encryption: { defaultKey: { secret: { name: "a" }, awsKms: { keyId: "b" } } } }],
   ])("that are wrong are refused, naming %s", async ([field, values]) => {
     await expect(renderText(values)).rejects.toThrow(field);
   });
@@ -110,7 +114,8 @@ test("node pods stay the same when other values or the chart's version change", 
     defaultQuotas: { sandboxes: 1 },
     isolation: { default: "Hardware" },
     redis: { url: "redis://example.test" },
-    s3: { enabled: false },
+    s3: { persistence: { enabled: true } },
+    encryption: { defaultKey: { awsKms: { keyId: "mine" } }, secrets: ["a"] },
     serviceMonitor: { enabled: true },
   };
   const [before, after] = [await render(), await render(values, { from })];
@@ -129,13 +134,22 @@ test("every pod takes its image and pull secrets from the overrides", async () =
 
 describe("Secrets", () => {
   test("are all made by the controller unless they are given", async () => {
-    expect((await render()).env("controller").SPACE_GENERATE).toBe("ca,api-tls,node-tls,api-key,redis,s3");
+    expect((await render()).env("controller").SPACE_GENERATE).toBe(
+      "ca,api-tls,controller-tls,node-tls,api-key,redis,s3,default-key",
+    );
   });
 
-  test("that are given are used, and the controller then has no right to any", async () => {
+  test("that are given are used, and the controller then may create none", async () => {
     const given = (existingSecret: string) => ({ existingSecret });
-    const tls = { api: given("t1"), node: given("t2") };
-    const { env, find, pods } = await render({ tls, apiKey: given("123"), redis: given("r"), s3: given("s") });
+    const tls = { api: given("t1"), node: given("t2"), controller: given("t3") };
+    const encryption = { defaultKey: { secret: { name: "k" } } };
+    const { env, find, pods } = await render({
+      tls,
+      encryption,
+      apiKey: given("123"),
+      redis: given("r"),
+      s3: given("s"),
+    });
     expect(env("api")).toMatchObject({ SPACE_API_KEY: { name: "123" }, SPACE_REDIS_PASSWORD: { name: "r" } });
     expect(env("smoke-test").SPACE_API_KEY.name).toBe("123");
     expect(env("redis").REDIS_PASSWORD.name).toBe("r");
@@ -143,7 +157,63 @@ describe("Secrets", () => {
     const mounted = pods.flatMap(({ spec }) => spec.volumes ?? []).flatMap(({ secret }) => secret?.secretName ?? []);
     expect(mounted.sort()).toEqual(["t1", "t2"]);
     expect(env("controller").SPACE_GENERATE).toBe("");
-    expect(JSON.stringify(find("Role", "controller"))).not.toContain("secrets");
+    expect(env("controller")).toMatchObject({ SPACE_TLS_SECRET: "t3", SPACE_S3_SECRET: "s" });
+    expect(find("Role", "controller").rules.filter(isOnSecrets)).toMatchObject([
+      { verbs: ["get"], resourceNames: ["t3", "s", "space-default-key", "k"] },
+    ]);
+  });
+});
+
+describe("sessions' storage", () => {
+  test("may be your own bucket, reached as each role's account", async () => {
+    const account = { serviceAccountAnnotations: { "example.test/role": "mine" } };
+    const external = { bucket: "123", region: "eu-west-1", prefix: "space/" };
+    const values = { s3: { enabled: false, external }, api: account, controller: account, node: account };
+    const { all, env, find } = await render(values);
+    expect(all.filter(({ metadata }) => metadata.name === "space-s3")).toEqual([]);
+    for (const [role, container] of Object.entries({ api: "api", controller: "controller", node: "agent" })) {
+      expect(env(container)).toMatchObject({
+        SPACE_S3_BUCKET: "123",
+        SPACE_S3_PREFIX: "space/",
+        SPACE_S3_ENDPOINT: "",
+      });
+      expect(env(container)).not.toHaveProperty("SPACE_S3_ACCESS_KEY_ID");
+      expect(find("ServiceAccount", role).metadata.annotations).toEqual(account.serviceAccountAnnotations);
+    }
+    expect(env("uninstall").SPACE_BLOBS_STAY).toBe("true");
+  });
+
+  test.for([
+    [{}, { emptyDir: {} }, []],
+    [{ folder: { node: "a" } }, { hostPath: { path: "/var/lib/space-s3/data" } }, ["ConfigMap"]],
+    [
+      { persistence: { enabled: true } },
+      { persistentVolumeClaim: { claimName: "space-s3" } },
+      ["PersistentVolumeClaim"],
+    ],
+    [{ persistence: { existingClaim: "mine" } }, { persistentVolumeClaim: { claimName: "mine" } }, []],
+  ] as const)("with %j is %j, and the uninstall knows whether it stays", async ([s3, volume, keptKinds]) => {
+    const { all, env, find } = await render({ s3, crds: { install: false } });
+    expect(find("Deployment", "s3").spec.template.spec.volumes[0]).toMatchObject(volume);
+    const kept = all.filter(({ metadata }) => metadata.annotations?.["helm.sh/resource-policy"] === "keep");
+    expect(kept.map(({ kind }) => kind)).toEqual(keptKinds);
+    expect(env("uninstall").SPACE_BLOBS_STAY).toBe(String(!("emptyDir" in volume)));
+  });
+
+  test("is under keys that the controller and the API are told of, and no node", async () => {
+    const defaultKey = { vault: { address: "https://vault.example.test", key: "a", tokenSecret: { name: "token" } } };
+    const { env, find } = await render({
+      encryption: { defaultKey, secrets: ["acme"], kmsEndpoint: "https://kms.test" },
+    });
+    for (const role of ["api", "controller"]) {
+      expect(JSON.parse(env(role).SPACE_DEFAULT_KEY)).toEqual(defaultKey);
+      expect(find("Role", role).rules.find(isOnSecrets).resourceNames).toEqual(
+        expect.arrayContaining(["token", "acme"]),
+      );
+    }
+    expect(env("controller").SPACE_GENERATE).not.toContain("default-key");
+    expect(JSON.stringify(find("DaemonSet", "node"))).not.toMatch(/vault|kms/i);
+    expect(find("Role", "node").rules.filter(isOnSecrets)).toEqual([]);
   });
 });
 
@@ -165,14 +235,14 @@ test("the admission policies can be left out", async () => {
   expect(await renderText({ admissionPolicies: { enabled: false } })).not.toContain("ValidatingAdmissionPolicy");
 });
 
-test("only the supervisor has privileges or the host's files, and it has no credentials", async () => {
+test("only the supervisor has privileges or the host's files beyond the shelf, and it has no credentials", async () => {
   const { containers, container, find } = await render();
   const { spec } = find("DaemonSet", "node").spec.template;
   const mountsOf = (name: string) => container(name).volumeMounts.map((mount: Manifest) => mount.name);
   expect(containers.filter((each) => each.securityContext.privileged)).toEqual([container("supervisor")]);
   expect(spec.automountServiceAccountToken).toBe(false);
   expect(mountsOf("supervisor")).toEqual(["run", "state", "cgroups"]);
-  expect(mountsOf("agent")).toEqual(["run", "tls", "token"]);
+  expect(mountsOf("agent")).toEqual(["run", "shelf", "tls", "token"]);
   expect(container("agent").securityContext).toEqual(container("api").securityContext);
 });
 
@@ -183,16 +253,20 @@ test("the Ingress exposes the API's public paths alone", async () => {
   expect(tls).toEqual([{ hosts: [rules[0].host], secretName: "web" }]);
 });
 
-test("each long-lived pod has a NetworkPolicy, and only the API may reach a node's guests or Redis", async () => {
+test("each long-lived pod has a NetworkPolicy, and each port is open only to the roles that use it", async () => {
   const { find } = await render();
   for (const component of ["api", "controller", "node", "redis", "s3", "drain-guard"]) {
     expect(find("NetworkPolicy", component).spec.podSelector.matchLabels["app.kubernetes.io/component"]).toBe(
       component,
     );
   }
-  const from = [{ podSelector: find("Deployment", "api").spec.selector }];
-  expect(find("NetworkPolicy", "node").spec.ingress[0]).toEqual({ ports: [{ port: 7443 }], from });
-  expect(find("NetworkPolicy", "redis").spec.ingress).toEqual([{ ports: [{ port: 6379 }], from }]);
+  const openTo = (port: number, ...roles: string[]) => ({
+    ports: [{ port }],
+    from: roles.map((role) => ({ podSelector: find("NetworkPolicy", role).spec.podSelector })),
+  });
+  expect(find("NetworkPolicy", "node").spec.ingress[0]).toEqual(openTo(7443, "api", "controller"));
+  expect(find("NetworkPolicy", "redis").spec.ingress).toEqual([openTo(6379, "api")]);
+  expect(find("NetworkPolicy", "s3").spec.ingress).toEqual([openTo(8333, "api", "controller", "node")]);
 });
 
 test("the ServiceMonitor reaches every role's metrics", async () => {

@@ -82,7 +82,7 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
   await expect.poll(statusNow, slowly).not.toMatchObject({ phase: "Starting" });
   expect(await statusNow()).toMatchObject({ phase: "Running" });
 
-  const guests = await connectNodes({ store, tls: { ...api, ca: ca.cert }, signal });
+  const { guests } = await connectNodes({ store, tls: { ...api, ca: ca.cert }, signal });
   const { stdout } = await guests("lab", key.uid).exec(
     { id: "test", command: "hostname; grep -o space.link=vsock /proc/cmdline" },
     { signal },

@@ -1,6 +1,6 @@
 {{/*
 A component's ServiceAccount, with its roles and their bindings. Takes (list ROOT COMPONENT ACCESS), where ACCESS has
-the rules `cluster` and `namespace`, and perhaps `annotations` for all the objects.
+the rules `cluster` and `namespace`, and perhaps `annotations` for all the objects or `accountAnnotations` for the one.
 */}}
 {{- define "space.access" -}}
 {{- $root := first . -}}
@@ -10,6 +10,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- toYaml $metadata | nindent 2 }}
+  {{- with $access.accountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 automountServiceAccountToken: false
 {{- range $kind, $rules := dict "ClusterRole" $access.cluster "Role" $access.namespace }}
 {{- if $rules }}

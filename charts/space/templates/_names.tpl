@@ -37,6 +37,6 @@ labels:
 {{/* Takes (list ROOT SUFFIX): the name of the Secret that was given, or of the one that the controller makes. */}}
 {{- define "space.secret" -}}
 {{- $values := (first .).Values -}}
-{{- $sections := dict "api-tls" $values.tls.api "node-tls" $values.tls.node "api-key" $values.apiKey "redis" $values.redis "s3" $values.s3 -}}
+{{- $sections := dict "api-tls" $values.tls.api "controller-tls" $values.tls.controller "node-tls" $values.tls.node "api-key" $values.apiKey "redis" $values.redis "s3" $values.s3 -}}
 {{- (get $sections (last .)).existingSecret | default (include "space.name" .) | toJson -}}
 {{- end -}}

@@ -28,13 +28,15 @@ http://{{ include "space.name" (list . "api") }}.{{ .Release.Namespace }}.svc:{{
 {{- define "space.generatedSecrets" -}}
 {{- $suffixes := list -}}
 {{- with .Values -}}
-  {{- if ne (empty .tls.api.existingSecret) (empty .tls.node.existingSecret) -}}
-    {{- fail "Set both tls.api.existingSecret and tls.node.existingSecret, or neither: each must trust the other's issuer." -}}
+  {{- $given := list .tls.api.existingSecret .tls.controller.existingSecret .tls.node.existingSecret | compact -}}
+  {{- if not (has (len $given) (list 0 3)) -}}
+    {{- fail "Set tls.api.existingSecret, tls.controller.existingSecret and tls.node.existingSecret, or none: they must trust each other's issuer." -}}
   {{- end -}}
-  {{- if not .tls.api.existingSecret }}{{ $suffixes = list "ca" "api-tls" "node-tls" }}{{ end -}}
+  {{- if not $given }}{{ $suffixes = list "ca" "api-tls" "controller-tls" "node-tls" }}{{ end -}}
   {{- if not .apiKey.existingSecret }}{{ $suffixes = append $suffixes "api-key" }}{{ end -}}
   {{- if not (or .redis.url .redis.existingSecret) }}{{ $suffixes = append $suffixes "redis" }}{{ end -}}
   {{- if and .s3.enabled (not .s3.existingSecret) }}{{ $suffixes = append $suffixes "s3" }}{{ end -}}
+  {{- if not .encryption.defaultKey }}{{ $suffixes = append $suffixes "default-key" }}{{ end -}}
 {{- end -}}
 {{- join "," $suffixes -}}
 {{- end -}}

@@ -42,7 +42,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports: [{ port: 7443 }]
-      from: [{{ include "space.peer" (list . "api") }}]
+      from: [{{ include "space.peer" (list . "api") }}, {{ include "space.peer" (list . "controller") }}]
     - ports: [{ port: 9090 }, { port: 9091 }]
       from: {{ $scrapers }}
 {{- if .Values.drainGuards.enabled }}
@@ -60,8 +60,13 @@ spec:
 {{- end }}
 {{- if .Values.s3.enabled }}
 ---
-# Nothing uses it yet, so nothing may reach it.
 {{ include "space.networkPolicy" (list . "s3") }}
   policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{ port: 8333 }]
+      from:
+        {{- range list "api" "controller" "node" }}
+        - {{ include "space.peer" (list $ .) }}
+        {{- end }}
 {{- end }}
 {{- end }}

@@ -2,6 +2,7 @@
 import "reflect-metadata";
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
+import { clientName, nodeServerName } from "../../protocol/node-api.ts";
 import type { Clock } from "../../resources/clock.ts";
 
 /** A certificate and its private key, in PEM. */
@@ -12,8 +13,9 @@ export interface KeyPair {
 
 /** Each has one usage, so a node's key cannot be used to call another node. */
 const holders = {
-  api: { name: "api.space.internal", usage: x509.ExtendedKeyUsage.clientAuth },
-  node: { name: "node.space.internal", usage: x509.ExtendedKeyUsage.serverAuth },
+  api: { name: clientName("api"), usage: x509.ExtendedKeyUsage.clientAuth },
+  controller: { name: clientName("controller"), usage: x509.ExtendedKeyUsage.clientAuth },
+  node: { name: nodeServerName, usage: x509.ExtendedKeyUsage.serverAuth },
 };
 export type Holder = keyof typeof holders;
 
@@ -24,10 +26,11 @@ const backdatingMs = dayMs;
 /** Nothing renews these certificates. */
 const lifeMs = 20 * 365 * dayMs;
 
-/** A new authority, and the certificates with which the API and the nodes know each other. */
+/** A new authority, and the certificates with which the control plane and the nodes know each other. */
 export async function issueCertificates(clock: Clock): Promise<Record<"ca" | Holder, KeyPair>> {
   const ca = await createAuthority(clock);
-  return { ca, api: await issueCertificate("api", ca, clock), node: await issueCertificate("node", ca, clock) };
+  const issue = (holder: Holder) => issueCertificate(holder, ca, clock);
+  return { ca, api: await issue("api"), controller: await issue("controller"), node: await issue("node") };
 }
 
 export async function createAuthority(clock: Clock): Promise<KeyPair> {

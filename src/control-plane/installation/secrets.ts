@@ -3,12 +3,22 @@ import type { Logger } from "pino";
 import { z } from "zod";
 import type { Clock } from "../../resources/clock.ts";
 import { hasCode, SpaceError } from "../../resources/errors.ts";
+import { generateKeyList } from "../../storage/keys/providers/key-list.ts";
 import { ifNotFound, type Kubernetes } from "../../storage/kubernetes/client.ts";
 import { generateApiKey } from "../api/api-keys.ts";
 import { createAuthority, issueCertificate, type Holder, type KeyPair } from "./certificates.ts";
 
 /** A Secret is named after the release, and then one of these. */
-export const SecretSuffix = z.enum(["ca", "api-tls", "node-tls", "api-key", "redis", "s3"]);
+export const SecretSuffix = z.enum([
+  "ca",
+  "api-tls",
+  "controller-tls",
+  "node-tls",
+  "api-key",
+  "redis",
+  "s3",
+  "default-key",
+]);
 export type SecretSuffix = z.infer<typeof SecretSuffix>;
 
 export interface SecretsOptions {
@@ -45,7 +55,7 @@ export async function ensureSecrets(options: SecretsOptions): Promise<void> {
 /** Gives what is stored, whoever made it. */
 async function ensure(suffix: SecretSuffix, options: SecretsOptions): Promise<Data> {
   const { kube, namespace, prefix, logger } = options;
-  const stored = await read(suffix, options);
+  const stored = await readSecret(`${prefix}-${suffix}`, options);
   if (stored) return stored;
 
   const metadata = { name: `${prefix}-${suffix}`, labels: { "app.kubernetes.io/name": "space" } };
@@ -61,8 +71,11 @@ async function ensure(suffix: SecretSuffix, options: SecretsOptions): Promise<Da
   return content.stringData;
 }
 
-async function read(suffix: SecretSuffix, { kube, namespace, prefix }: SecretsOptions): Promise<Data | undefined> {
-  const path = `/api/v1/namespaces/${namespace}/secrets/${prefix}-${suffix}`;
+export async function readSecret(
+  name: string,
+  { kube, namespace }: Pick<SecretsOptions, "kube" | "namespace">,
+): Promise<Data | undefined> {
+  const path = `/api/v1/namespaces/${namespace}/secrets/${name}`;
   return Secret.optional().parse(await kube.call({ method: "GET", path }).catch(ifNotFound))?.data;
 }
 
@@ -73,6 +86,8 @@ async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<
       return tlsContent(await createAuthority(options.clock));
     case "api-tls":
       return certificateFor("api", options);
+    case "controller-tls":
+      return certificateFor("controller", options);
     case "node-tls":
       return certificateFor("node", options);
     case "api-key":
@@ -81,6 +96,8 @@ async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<
       return { type: "Opaque", stringData: { password: hex(32) } };
     case "s3":
       return { type: "Opaque", stringData: { accessKeyId: hex(10), secretAccessKey: hex(20) } };
+    case "default-key":
+      return { type: "Opaque", stringData: { key: generateKeyList() } };
   }
 }
 
@@ -90,11 +107,12 @@ async function certificateFor(holder: Holder, options: SecretsOptions): Promise<
   if (!cert || !key) {
     throw new SpaceError("setup_failed", `The Secret ${prefix}-ca lacks tls.crt or tls.key. Mend it, or delete it.`);
   }
-  const peer = holder === "api" ? "node-tls" : "api-tls";
-  const trusted = await read(peer, options);
-  if (trusted && trusted["ca.crt"] !== cert) {
-    const problem = `The Secret ${prefix}-${peer} does not trust the authority in ${prefix}-ca`;
-    throw new SpaceError("setup_failed", `${problem}. Delete it so that it is made anew, then restart its pods.`);
+  for (const peer of holder === "node" ? ["api-tls", "controller-tls"] : ["node-tls"]) {
+    const trusted = await readSecret(`${prefix}-${peer}`, options);
+    if (trusted && trusted["ca.crt"] !== cert) {
+      const problem = `The Secret ${prefix}-${peer} does not trust the authority in ${prefix}-ca`;
+      throw new SpaceError("setup_failed", `${problem}. Delete it so that it is made anew, then restart its pods.`);
+    }
   }
   return tlsContent(await issueCertificate(holder, { cert, key }, clock), { "ca.crt": cert });
 }

@@ -42,7 +42,7 @@ export async function start(context: RoleContext): Promise<void> {
   // Not `leaving`: the requests that finish during the drain still need their nodes.
   const connections = new AbortController();
   teardown.add(() => connections.abort());
-  const guests = await connectNodes({ store, tls, signal: connections.signal });
+  const { guests } = await connectNodes({ store, tls, signal: connections.signal });
 
   const api = await buildApi({
     store,

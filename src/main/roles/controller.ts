@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { startReplica } from "../../control-plane/controller/cluster/replica.ts";
-import { ensureSecrets, SecretSuffix } from "../../control-plane/installation/secrets.ts";
+import { connectNodes } from "../../control-plane/node-connections.ts";
 import { defaultOvercommit } from "../../control-plane/placement.ts";
-import { openKubernetes } from "../../storage/kubernetes/client.ts";
 import { nodeRenewalSeconds } from "../../storage/kubernetes/node-lease.ts";
+import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
 import type { RoleContext } from "./context.ts";
+import { provision } from "./provision.ts";
 
 const ratio = z.coerce.number().positive();
 
@@ -18,26 +19,25 @@ const variables = {
     .number()
     .min(3 * nodeRenewalSeconds)
     .default(40),
-  SPACE_GENERATE: z
-    .string()
-    .transform((list) => list.split(","))
-    .pipe(z.array(SecretSuffix))
-    .default([]),
 };
 
 /** A standby is ready too, or a rolling upgrade would wait for the old leader that it has to replace. */
-export async function start({ settings, installation, read, logger, metrics, clock, teardown }: RoleContext) {
+export async function start(context: RoleContext): Promise<void> {
+  const { settings, installation, read, logger, metrics, clock, teardown } = context;
   const set = read(variables);
-  const { kubeconfig, defaultIsolation, tenantDefaults } = settings;
+  const { kubeconfig, defaultIsolation, tenantDefaults, upkeepSeconds } = settings;
   const { namespace, release, podName } = installation;
 
-  const kube = openKubernetes({ kubeconfig, logger, clock });
-  await ensureSecrets({ kube, namespace, prefix: release, wanted: set.SPACE_GENERATE, clock, logger }).finally(() =>
-    kube.close(),
-  );
+  const { tls, blobs, keys } = await provision(context);
+  const store = await openKubernetesStore({ kubeconfig, logger, clock });
+  teardown.add(() => store.close());
+  const connections = new AbortController();
+  teardown.add(() => connections.abort());
+  const { nodes } = await connectNodes({ store, tls, signal: connections.signal });
 
   const replica = startReplica({
     ...{ kubeconfig, namespace, release, logger, metrics, clock, defaultIsolation },
+    ...{ blobs, keys, nodes, upkeepSeconds },
     identity: `${podName}_${randomUUID()}`,
     defaultQuotas: tenantDefaults.quotas,
     nodeLostSeconds: set.SPACE_NODE_LOST_SECONDS,

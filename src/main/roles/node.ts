@@ -32,9 +32,12 @@ export async function start(context: RoleContext): Promise<void> {
 
   const baseWarmPool = settings.warmPool;
   const agent = await startAgent({ nodeName, address, supervisor, baseWarmPool, store, logger, metrics, clock });
-  teardown.add(() => agent.stop("leave"));
-  const api = await serveNodeApi((uid) => agent.guest(uid), tls, listen);
-  teardown.add(() => api.close());
+  // These outlast the agent. While it suspends its sessions, it must not be taken for lost, and still needs their keys.
   const lease = keepNodeLease({ kube, namespace: installation.namespace, nodeName, logger, clock });
   teardown.add(() => lease.stop());
+  const refuse = () => Promise.reject(new Error("This agent runs no sessions."));
+  const serving = serveNodeApi({ control: { lend: refuse, snapshot: refuse, touch: refuse }, ...agent }, tls, listen);
+  teardown.add(async () => (await serving).close());
+  teardown.add(() => agent.stop("leave"));
+  await serving;
 }

@@ -1,6 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { z } from "zod";
 import type { TlsIdentity } from "../../protocol/node-api.ts";
+
+/** The data of a Kubernetes TLS Secret. */
+export const TlsSecret = z
+  .object({ "tls.crt": z.string(), "tls.key": z.string(), "ca.crt": z.string() })
+  .transform((data): TlsIdentity => ({ cert: data["tls.crt"], key: data["tls.key"], ca: data["ca.crt"] }));
 
 /** Reads the mount of a Kubernetes TLS Secret. */
 export async function readTlsDirectory(directory: string): Promise<TlsIdentity> {

@@ -10,6 +10,7 @@ export const start = oneShot(async (context) => {
   const set = context.read({
     SPACE_INSTANCE: z.string(),
     SPACE_END_SANDBOXES: z.stringbool(),
+    SPACE_BLOBS_STAY: z.stringbool(),
     SPACE_STEP_SECONDS: z.coerce.number().int().min(1),
   });
   const connection = { kubeconfig: settings.kubeconfig, logger, clock };
@@ -25,6 +26,7 @@ export const start = oneShot(async (context) => {
     prefix: installation.release,
     instance: set.SPACE_INSTANCE,
     mayEndSandboxes: set.SPACE_END_SANDBOXES,
+    blobsStay: set.SPACE_BLOBS_STAY,
     stepSeconds: set.SPACE_STEP_SECONDS,
     clock,
     logger,

@@ -9,7 +9,7 @@ import { ManualClock } from "../../support/manual-clock.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
 const clock = new ManualClock();
-const { ca, api, node } = await issueCertificates(clock);
+const { ca, api, controller, node } = await issueCertificates(clock);
 
 async function verify({ cert }: KeyPair, purpose: string, { laterSeconds = 0, authority = ca } = {}) {
   const cwd = await scratchFolder();
@@ -37,8 +37,9 @@ test("another installation's authority does not vouch for them", async () => {
 
 test("each has its name and matches its key", () => {
   expect(new X509Certificate(api.cert).subject).toBe("CN=api.space.internal");
+  expect(new X509Certificate(controller.cert).subject).toBe("CN=controller.space.internal");
   expect(new X509Certificate(node.cert).subjectAltName).toBe("DNS:node.space.internal");
-  for (const { cert, key } of [ca, api, node]) {
+  for (const { cert, key } of [ca, api, controller, node]) {
     expect(new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))).toBe(true);
   }
 });

@@ -1,11 +1,19 @@
 import { X509Certificate } from "node:crypto";
 import { pino } from "pino";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
+import { ensureDefaultKey } from "../../../src/control-plane/installation/default-key.ts";
 import { ensureSecrets, SecretSuffix, type SecretsOptions } from "../../../src/control-plane/installation/secrets.ts";
+import { openKeys } from "../../../src/main/open-storage.ts";
+import { readSettings } from "../../../src/main/settings.ts";
 import { systemClock as clock } from "../../../src/resources/clock.ts";
+import { SpaceError } from "../../../src/resources/errors.ts";
+import type { BlobStore } from "../../../src/storage/blobs/blobs.ts";
+import { openDirectoryBlobs } from "../../../src/storage/blobs/directory.ts";
 import { openKubernetes, type Call, type Kubernetes } from "../../../src/storage/kubernetes/client.ts";
 import { installChart, kubeconfigOf } from "../../chart/accounts.ts";
 import { startCluster, type TestCluster } from "../../support/kube.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+import { packageRoot } from "../../support/server.ts";
 
 const logger = pino({ level: "silent" });
 let cluster: TestCluster;
@@ -41,13 +49,15 @@ async function expectWhole() {
   expect(Object.fromEntries(Object.entries(secrets).map(([name, data]) => [name, Object.keys(data)]))).toEqual({
     ca: ["tls.crt", "tls.key"],
     "api-tls": tls,
+    "controller-tls": tls,
     "node-tls": tls,
+    "default-key": ["key"],
     "api-key": ["apiKey"],
     redis: ["password"],
     s3: ["accessKeyId", "secretAccessKey"],
   });
   const certificate = (name: string) => new X509Certificate(Buffer.from(secrets[name]["tls.crt"], "base64"));
-  for (const leaf of ["api-tls", "node-tls"]) {
+  for (const leaf of ["api-tls", "controller-tls", "node-tls"]) {
     expect(secrets[leaf]["ca.crt"]).toBe(secrets.ca["tls.crt"]);
     expect(certificate(leaf).verify(certificate("ca").publicKey)).toBe(true);
   }
@@ -91,7 +101,39 @@ test("it refuses to make a certificate that the other side would not trust, and 
   await ensure();
   await remove("ca", "api-tls");
   await expect(ensure()).rejects.toThrow("space-node-tls does not trust the authority in space-ca. Delete it");
-  await remove("node-tls");
+  await remove("node-tls", "controller-tls");
   await ensure();
   await expectWhole();
+});
+
+describe("the default key", () => {
+  const { signal } = new AbortController();
+  const ensureKey = (blobs: BlobStore) =>
+    ensureDefaultKey({ kube, namespace: "space", prefix: "space", blobs, clock, logger, signal });
+
+  test("is not made anew once it has wrapped a data key, so deleting it stays a revocation", async () => {
+    const blobs = openDirectoryBlobs(await scratchFolder());
+    await ensureKey(blobs);
+    const settings = readSettings({ SPACE_DEFAULT_KEY: '{"secret": {"name": "space-default-key"}}' }, packageRoot);
+    const keys = await openKeys(settings, { blobs, clock, logger, secrets: { kube, namespace: "space" } });
+    await keys.ensure("acme", undefined);
+
+    await remove("default-key");
+    await ensureKey(blobs);
+    expect(await stored()).toEqual({});
+    await expect(keys.open("acme")).rejects.toMatchObject({ code: "key_revoked" });
+  });
+
+  test("is made only once the blob store answers, and needs no store when it exists", async () => {
+    const blobs = openDirectoryBlobs(await scratchFolder());
+    const failingDouble = vi.spyOn(blobs, "folders").mockRejectedValue(new SpaceError("unavailable", "Down."));
+    const making = ensureKey(blobs);
+    await expect.poll(() => failingDouble).toHaveBeenCalledTimes(2);
+    expect(await stored()).toEqual({});
+
+    failingDouble.mockResolvedValueOnce([]);
+    await making;
+    await ensureKey(blobs);
+    expect(await stored()).toHaveProperty("default-key");
+  });
 });

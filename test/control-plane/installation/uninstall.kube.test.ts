@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { apiVersion } from "../../../src/resources/kind.ts";
 import { vmFinalizer } from "../../../src/resources/sandbox.ts";
+import { historyFinalizer } from "../../../src/resources/session.ts";
 import { installChart, kubeconfigOf } from "../../chart/accounts.ts";
 import { cliWith } from "../../support/cli.ts";
 import { startCluster, type TestCluster } from "../../support/kube.ts";
@@ -21,6 +22,19 @@ const roles = async () => (await kubectl("-n=space", "get", "deployments,daemons
 const bundled = ["space-redis", "space-s3"];
 const everything = ["space-api", "space-controller", ...bundled, "space-node"];
 
+const readSession = async () => JSON.parse(await kubectl("get", "sessions", "work", "-o=json"));
+const reportSession = (status: object) =>
+  kubectl("patch", "sessions", "work", "--subresource=status", "--type=merge", `--patch=${JSON.stringify({ status })}`);
+
+async function holdRunningSession() {
+  await apply({ apiVersion, kind: "Session", metadata: { name: "work", finalizers: [historyFinalizer] }, spec: {} });
+  await reportSession({ phase: "Running", observedGeneration: 1, sandbox: { name: "work-1", uid: "a" } });
+  onTestFinished(async () => {
+    await kubectl("patch", "sessions", "work", "--type=merge", '--patch={"metadata":{"finalizers":null}}');
+    await kubectl("delete", "sessions", "work");
+  });
+}
+
 function addPod(name: string, component: string, instance = "space") {
   const labels = {
     "app.kubernetes.io/name": "space",
@@ -37,6 +51,7 @@ async function startUninstall(settings: NodeJS.ProcessEnv = {}) {
     SPACE_NAMESPACE: "space",
     SPACE_INSTANCE: "space",
     SPACE_END_SANDBOXES: "true",
+    SPACE_BLOBS_STAY: "true",
     SPACE_STEP_SECONDS: "100",
     SPACE_OPS_PORT: "0",
     ...settings,
@@ -67,6 +82,40 @@ test("it refuses, and leaves the roles running, if a sandbox does not end", asyn
   expect(await done).toMatchObject({ stderr: expect.stringMatching(/default\/live.*kubectl delete sandboxnodes/s) });
   expect((await done).code).not.toBe(0);
   expect(await roles()).toEqual(everything);
+});
+
+test("it refuses, and touches nothing, if a session would be lost with the S3 server's pod", async () => {
+  await holdRunningSession();
+  const { done } = await startUninstall({ SPACE_BLOBS_STAY: "false" });
+  expect(await done).toMatchObject({ stderr: expect.stringMatching(/default\/work.*kubectl delete sessions/s) });
+  expect((await done).code).not.toBe(0);
+  expect((await readSession()).spec.state).toBe("Running");
+  expect(await roles()).toEqual(everything);
+});
+
+test("it refuses with the cause, and ends no sandbox, if a session does not pause", async () => {
+  await holdRunningSession();
+  await reportSession({
+    observedGeneration: 2,
+    pauseFailure: { generation: 2, code: "storage_full", message: "Full." },
+  });
+  const { done } = await startUninstall({ SPACE_STEP_SECONDS: "1" });
+  expect(await done).toMatchObject({ stderr: expect.stringContaining("default/work (Full.)") });
+  expect((await done).code).not.toBe(0);
+  expect(await deletedAt("live")).toBe("");
+  expect(await roles()).toEqual(everything);
+});
+
+test("it pauses a session while the roles run, and leaves it with no finalizer", async () => {
+  await holdRunningSession();
+  await releaseSandbox("live");
+  const { done } = await startUninstall();
+  await expect.poll(readSession).toMatchObject({ spec: { state: "Paused" } });
+  expect(await roles()).toEqual(everything);
+
+  await reportSession({ phase: "Paused", observedGeneration: 2, sandbox: null });
+  expect(await done).toMatchObject({ code: 0 });
+  expect((await readSession()).metadata).not.toHaveProperty("finalizers");
 });
 
 test("a signal is a failure, so that Helm does not go on", async () => {

@@ -22,8 +22,17 @@ async function connect(fakeGuest, { client = ours.api, server = ours.node } = {}
     if (uid !== "known") throw new SpaceError("sandbox_lost", "Gone.");
     return fakeGuest;
   });
+  const fakeControl = {
+    lend: vi.fn(async () => ({})),
+    touch: vi.fn(async () => ({})),
+    snapshot: () => Promise.reject(new SpaceError("storage_full", "Full.")),
+  };
   const serve = async (port: number) => {
-    const api = await serveNodeApi(guestOf, { ...server, ca }, { host: "127.0.0.1", port });
+    const api = await serveNodeApi(
+      { guest: guestOf, control: fakeControl },
+      { ...server, ca },
+      { host: "127.0.0.1", port },
+    );
     onTestFinished(() => api.close());
     return api;
   };
@@ -33,8 +42,8 @@ async function connect(fakeGuest, { client = ours.api, server = ours.node } = {}
   await store.updateStatus(nodeKind, { ...node, status: { ...node.status, address: `127.0.0.1:${api.port}` } });
   const lifetime = new AbortController();
   onTestFinished(() => (lifetime.abort(), store.close()));
-  const guests = await connectNodes({ store, tls: { ...client, ca }, signal: lifetime.signal });
-  return { guests, guestOf, api, serve };
+  const { guests, nodes } = await connectNodes({ store, tls: { ...client, ca }, signal: lifetime.signal });
+  return { guests, nodes, guestOf, fakeControl, api, serve };
 }
 
 const listing = { listProcesses: async (_params, call) => ({ items: "body" in call ? "a body" : [] }) };
@@ -53,6 +62,24 @@ it("carries calls, uploads and typed errors to a sandbox", async () => {
   expect(written).toBe("p:hi");
   await expect(guests("n", "other").listProcesses({}, call())).rejects.toMatchObject({ code: "sandbox_lost" });
   expect(() => guests("unknown-node", "known")).toThrow(expect.objectContaining({ code: "unavailable" }));
+});
+
+it("lets the API touch and snapshot a session, and not lend keys", async () => {
+  const { nodes, fakeControl } = await connect(listing);
+  await nodes("n").touch({ sandboxUid: "known" }, call());
+  expect(fakeControl.touch).toHaveBeenCalledWith({ sandboxUid: "known" }, expect.anything());
+  await expect(nodes("n").snapshot({ sandboxUid: "known" }, call())).rejects.toMatchObject({ code: "storage_full" });
+  await expect(nodes("n").lend({ keys: {}, revoked: [] }, call())).rejects.toMatchObject({ code: "forbidden" });
+  expect(fakeControl.lend).not.toHaveBeenCalled();
+});
+
+it("lets the controller lend keys, and not call a guest", async () => {
+  const { guests, nodes, guestOf, fakeControl } = await connect(listing, { client: ours.controller });
+  const loans = { keys: { acme: "a2V5" }, revoked: ["gone"] };
+  await nodes("n").lend(loans, call());
+  expect(fakeControl.lend).toHaveBeenCalledWith(loans, expect.anything());
+  await expect(guests("n", "known").listProcesses({}, call())).rejects.toMatchObject({ code: "forbidden" });
+  expect(guestOf).not.toHaveBeenCalled();
 });
 
 it.each([

@@ -1,10 +1,16 @@
 {{- define "space.api.access" -}}
+accountAnnotations: {{ toJson .Values.api.serviceAccountAnnotations }}
 cluster:
   - apiGroups: [space.dev]
-    resources: [sandboxes, sandboxtemplates, sandboxapikeys, tenants]
+    resources: [sandboxes, sessions, sandboxtemplates, sandboxapikeys, tenants]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [space.dev]
     resources: [sandboxnodes]
     verbs: [get, list, watch]
+namespace:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ include "space.keySecrets" . | splitList "," | toJson }}
+    verbs: [get]
 {{- end -}}
 {{ include "space.access" (list . "api" (include "space.api.access" . | fromYaml)) }}

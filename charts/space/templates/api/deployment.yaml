@@ -41,6 +41,8 @@ spec:
               "SPACE_TLS_DIR" "/etc/space/tls"
               "SPACE_TRUSTED_PROXIES" (join "," $api.trustedProxies)
             ) | nindent 12 }}
+            {{- include "space.bucketAccessEnv" . | nindent 12 }}
+            {{- include "space.keyEnv" . | nindent 12 }}
             {{- include "space.secretEnv" (list . "SPACE_API_KEY" "api-key" "apiKey") | nindent 12 }}
             {{- if or .Values.redis.existingSecret (not .Values.redis.url) }}
             {{- include "space.secretEnv" (list . "SPACE_REDIS_PASSWORD" "redis" "password") | nindent 12 }}

@@ -1,7 +1,15 @@
 {{- define "space.controller.access" -}}
+{{- $generated := include "space.generatedSecrets" . | splitList "," | compact -}}
+{{- $readable := list .Values.tls.controller.existingSecret (include "space.bucketSecret" .) -}}
+{{- range $generated }}{{ $readable = append $readable (include "space.name" (list $ .)) }}{{ end -}}
+{{- $readable = concat $readable (include "space.keySecrets" . | splitList ",") | compact | uniq -}}
+accountAnnotations: {{ toJson .Values.controller.serviceAccountAnnotations }}
 cluster:
   - apiGroups: [space.dev]
     resources: [sandboxes]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [space.dev]
+    resources: [sessions]
     verbs: [get, list, watch, update, delete]
   - apiGroups: [space.dev]
     resources: [sandboxtemplates, tenants]
@@ -11,7 +19,7 @@ cluster:
     resources: [sandboxnodes]
     verbs: [get, list, watch, update, delete]
   - apiGroups: [space.dev]
-    resources: [sandboxes/status, sandboxtemplates/status, sandboxnodes/status, tenants/status]
+    resources: [sandboxes/status, sessions/status, sandboxtemplates/status, sandboxnodes/status, tenants/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [nodes]
@@ -38,18 +46,15 @@ namespace:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete{{ if .Values.drainGuards.enabled }}, create{{ end }}]
-  {{- with include "space.generatedSecrets" . }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson $readable }}
+    verbs: [get]
+  {{- if $generated }}
   # Kubernetes cannot limit a create to certain names.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames:
-      {{- range splitList "," . }}
-      - {{ include "space.name" (list $ .) }}
-      {{- end }}
-    verbs: [get]
   {{- end }}
 {{- end -}}
 {{ include "space.access" (list . "controller" (include "space.controller.access" . | fromYaml)) }}

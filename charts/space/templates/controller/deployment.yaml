@@ -38,7 +38,11 @@ spec:
               "SPACE_OVERCOMMIT_CPU" $controller.overcommit.cpu
               "SPACE_OVERCOMMIT_MEMORY" $controller.overcommit.memory
               "SPACE_OVERCOMMIT_DISK" $controller.overcommit.disk
+              "SPACE_S3_SECRET" (include "space.bucketSecret" .)
+              "SPACE_TLS_SECRET" (.Values.tls.controller.existingSecret | default (include "space.name" (list . "controller-tls")))
             ) | nindent 12 }}
+            {{- include "space.bucketEnv" . | nindent 12 }}
+            {{- include "space.keyEnv" . | nindent 12 }}
             {{- range $controller.extraEnv }}
             - {{ toJson . }}
             {{- end }}

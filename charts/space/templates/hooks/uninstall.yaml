@@ -9,6 +9,9 @@ cluster:
     resources: [sandboxes]
     verbs: [get, list, update, delete]
   - apiGroups: [space.dev]
+    resources: [sessions]
+    verbs: [get, list, update]
+  - apiGroups: [space.dev]
     resources: [sandboxnodes]
     verbs: [list, delete]
 namespace:
@@ -57,6 +60,7 @@ spec:
             {{- include "space.roleEnv" (list . dict) | nindent 12 }}
             {{- include "space.env" (dict
               "SPACE_INSTANCE" .Release.Name
+              "SPACE_BLOBS_STAY" (ne (include "space.s3.storage" .) "pod")
               "SPACE_END_SANDBOXES" .Values.uninstall.endSandboxes
               "SPACE_STEP_SECONDS" .Values.uninstall.timeoutSeconds
             ) | nindent 12 }}

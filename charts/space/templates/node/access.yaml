@@ -1,4 +1,5 @@
 {{- define "space.node.access" -}}
+accountAnnotations: {{ toJson .Values.node.serviceAccountAnnotations }}
 cluster:
   - apiGroups: [space.dev]
     resources: [sandboxes]

@@ -1,6 +1,7 @@
-{{- /* A change to this pod ends every sandbox, so it must not depend on the values of any other component. */ -}}
+{{- /* A change to this pod ends every plain sandbox, so of other components' values it depends on the bucket's alone. */ -}}
 {{- $node := .Values.node -}}
 {{- $socket := "/run/space/supervisor.sock" -}}
+{{- $home := "/var/lib/space/home" -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -17,6 +18,8 @@ spec:
       serviceAccountName: {{ include "space.name" (list . "node") }}
       # An automatic token would reach the supervisor too.
       automountServiceAccountToken: false
+      # The agent takes up to 90 seconds to suspend its sessions, and the supervisor waits for it.
+      terminationGracePeriodSeconds: 120
       {{- include "space.pod" (list . $node) | nindent 6 }}
       containers:
         - name: agent
@@ -30,10 +33,12 @@ spec:
           env:
             {{- include "space.roleEnv" (list . $node) | nindent 12 }}
             {{- include "space.env" (dict
+              "SPACE_HOME" $home
               "SPACE_SUPERVISOR_SOCKET" $socket
               "SPACE_TLS_DIR" "/etc/space/tls"
               "SPACE_WARM_POOL" $node.warmPool
             ) | nindent 12 }}
+            {{- include "space.bucketAccessEnv" . | nindent 12 }}
             - { name: SPACE_NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: SPACE_POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             {{- range $node.agent.extraEnv }}
@@ -41,6 +46,7 @@ spec:
             {{- end }}
           volumeMounts:
             - { name: run, mountPath: {{ dir $socket }} }
+            - { name: shelf, mountPath: {{ $home }}/shelf }
             - { name: tls, mountPath: /etc/space/tls, readOnly: true }
             - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
         - name: supervisor
@@ -61,7 +67,7 @@ spec:
               "SPACE_CACHE" "/var/lib/space/cache"
               "SPACE_DRIVE_IOPS" $node.drive.iops
               "SPACE_DRIVE_MIB_PER_SECOND" $node.drive.mibPerSecond
-              "SPACE_HOME" "/var/lib/space/home"
+              "SPACE_HOME" $home
               "SPACE_SUPERVISOR_SOCKET" $socket
             ) | nindent 12 }}
             {{- range $node.supervisor.extraEnv }}
@@ -76,6 +82,9 @@ spec:
           emptyDir: {}
         - name: state
           hostPath: { path: {{ $node.hostPath | toJson }}, type: DirectoryOrCreate }
+        # Where the two hand snapshots to each other. The agent sees no other file of the host's.
+        - name: shelf
+          hostPath: { path: {{ printf "%s/home/shelf" $node.hostPath | toJson }}, type: DirectoryOrCreate }
         - name: cgroups
           hostPath: { path: /sys/fs/cgroup, type: Directory }
         - name: tls

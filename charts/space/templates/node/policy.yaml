@@ -25,6 +25,10 @@ validations:
     expression: >-
       request.resource.resource != 'sandboxes' ||
       [dyn(oldObject), dyn(object)].all(sandbox, sandbox.?status.?placement.?node.orValue('') == variables.node)
+  # A node is lent the keys of the sessions that its sandboxes name.
+  - message: An agent may not change which session a sandbox runs.
+    expression: >-
+      request.resource.resource != 'sandboxes' || dyn(object).?spec.?session == dyn(oldObject).?spec.?session
 {{- end -}}
 
 {{- if .Values.admissionPolicies.enabled -}}

@@ -11,8 +11,10 @@ export interface UninstallOptions {
   prefix: string;
   /** The Helm release's name, as its pods are labelled. */
   instance: string;
-  /** If false, a live sandbox makes the uninstall refuse. */
+  /** If false, a live plain sandbox makes the uninstall refuse. */
   mayEndSandboxes: boolean;
+  /** Whether the blob store outlasts the uninstall. If not, a session makes it refuse. */
+  blobsStay: boolean;
   /** How long each wait may last. */
   stepSeconds: number;
   clock: Clock;

@@ -1,29 +1,33 @@
-import { hasCode, SpaceError } from "../../../resources/errors.ts";
-import { keyOf } from "../../../resources/kind.ts";
+import { SpaceError } from "../../../resources/errors.ts";
 import { hasEnded, sandboxKind, vmFinalizer, type Sandbox } from "../../../resources/sandbox.ts";
+import { sessionLabel } from "../../../resources/session.ts";
 import type { ResourceStore } from "../../../storage/store/store.ts";
+import { ifOvertaken, isDeleted, isHeld, listAll, nameOf, without } from "./objects.ts";
 import type { UninstallOptions } from "./options.ts";
 import { awaitNone, someOf } from "./remaining.ts";
 
-/** Deletes the sandboxes that exist now, and waits for their nodes to destroy their VMs. */
-export async function endSandboxes(options: UninstallOptions): Promise<void> {
-  const { store, mayEndSandboxes, stepSeconds, logger } = options;
-  const sandboxes = await allSandboxes(store);
-  const live = sandboxes.filter((sandbox) => !hasEnded(sandbox) && !sandbox.metadata.deletionTimestamp);
-  if (!mayEndSandboxes && live.length > 0) {
-    throw new SpaceError(
-      "conflict",
-      `Nothing was removed, since uninstall.endSandboxes is false and sandboxes are live: ${someOf(live.map(nameOf))}. ` +
-        "Run `kubectl delete sandboxes.space.dev --all --all-namespaces`, then uninstall again.",
-    );
-  }
+export async function refuseToLoseSandboxes({ store, mayEndSandboxes }: UninstallOptions): Promise<void> {
+  const live = mayEndSandboxes
+    ? []
+    : (await plainSandboxes(store)).filter((each) => !hasEnded(each) && !isDeleted(each));
+  if (live.length === 0) return;
+  throw new SpaceError(
+    "conflict",
+    `Nothing was removed, since uninstall.endSandboxes is false and sandboxes are live: ${someOf(live.map(nameOf))}. ` +
+      `Run \`kubectl delete sandboxes.space.dev --all-namespaces --selector='!${sessionLabel}'\`, then uninstall again.`,
+  );
+}
 
+/** Deletes the plain sandboxes that exist now, and waits for their nodes to destroy their VMs. */
+export async function endSandboxes(options: UninstallOptions): Promise<void> {
+  const { store, stepSeconds, logger } = options;
+  const sandboxes = await plainSandboxes(store);
   logger.info({ count: sandboxes.length }, "deleting the sandboxes");
   await Promise.all(sandboxes.map((sandbox) => remove(store, sandbox)));
   // Waiting for later ones too would never end while clients keep creating.
   const deleted = new Set(sandboxes.map(({ metadata }) => metadata.uid));
   const stuck = await awaitNone(async () => {
-    const held = (await allSandboxes(store)).filter((sandbox) => deleted.has(sandbox.metadata.uid) && isHeld(sandbox));
+    const held = (await plainSandboxes(store)).filter((sandbox) => deleted.has(sandbox.metadata.uid) && hasVm(sandbox));
     return held.map(nameOf);
   }, options);
   if (stuck.length > 0) {
@@ -36,13 +40,13 @@ export async function endSandboxes(options: UninstallOptions): Promise<void> {
   }
 }
 
-/** Removes the sandboxes that were made meanwhile. Call it only once the nodes have stopped, and their VMs with them. */
+/** Removes the sandboxes that are left. Call it only once the nodes have stopped, and their VMs with them. */
 export async function sweepSandboxes(options: UninstallOptions): Promise<void> {
   const { store } = options;
   const left = await awaitNone(async () => {
-    const all = await allSandboxes(store);
-    const undone = all.filter((sandbox) => isHeld(sandbox) || !sandbox.metadata.deletionTimestamp);
-    await Promise.all(undone.map((sandbox) => (isHeld(sandbox) ? release(store, sandbox) : remove(store, sandbox))));
+    const all = await listAll(store, sandboxKind);
+    const undone = all.filter((sandbox) => hasVm(sandbox) || !isDeleted(sandbox));
+    await Promise.all(undone.map((sandbox) => (hasVm(sandbox) ? release(store, sandbox) : remove(store, sandbox))));
     return undone.map(nameOf);
   }, options);
   if (left.length > 0) {
@@ -51,18 +55,9 @@ export async function sweepSandboxes(options: UninstallOptions): Promise<void> {
   }
 }
 
-const nameOf = ({ metadata }: Sandbox) => keyOf(metadata);
-const isHeld = ({ metadata }: Sandbox) => metadata.finalizers?.includes(vmFinalizer) ?? false;
-
-async function allSandboxes(store: ResourceStore): Promise<Sandbox[]> {
-  const all: Sandbox[] = [];
-  let after: string | undefined;
-  do {
-    const page = await store.list(sandboxKind, { limit: 500, after });
-    all.push(...page.items);
-    after = page.next;
-  } while (after !== undefined);
-  return all;
+/** Deleting a session's sandbox would lose what it has done since its last snapshot. */
+async function plainSandboxes(store: ResourceStore): Promise<Sandbox[]> {
+  return (await listAll(store, sandboxKind)).filter(({ spec }) => !spec.session);
 }
 
 async function remove(store: ResourceStore, { metadata }: Sandbox): Promise<void> {
@@ -70,10 +65,7 @@ async function remove(store: ResourceStore, { metadata }: Sandbox): Promise<void
 }
 
 async function release(store: ResourceStore, sandbox: Sandbox): Promise<void> {
-  const finalizers = sandbox.metadata.finalizers?.filter((name) => name !== vmFinalizer);
-  await store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers } }).catch(ifOvertaken);
+  await store.update(sandboxKind, without(vmFinalizer, sandbox)).catch(ifOvertaken);
 }
 
-function ifOvertaken(error: unknown): void {
-  if (!hasCode(error, "not_found", "conflict")) throw error;
-}
+const hasVm = (sandbox: Sandbox) => isHeld(sandbox, vmFinalizer);

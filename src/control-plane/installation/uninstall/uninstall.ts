@@ -6,11 +6,12 @@ import { nodeLeaseLabel } from "../../../storage/kubernetes/node-lease.ts";
 import { listPage, type RawObject, type Selection } from "../../../storage/kubernetes/objects.ts";
 import type { UninstallOptions } from "./options.ts";
 import { awaitNone, someOf } from "./remaining.ts";
-import { endSandboxes, sweepSandboxes } from "./sandboxes.ts";
+import { endSandboxes, refuseToLoseSandboxes, sweepSandboxes } from "./sandboxes.ts";
+import { pauseSessions, refuseToLoseSessions, releaseSessions } from "./sessions.ts";
 
 /**
- * Removes what Helm would leave stuck or stale. Sandboxes end first, while there is still someone to end them, so a
- * refusal leaves a working installation. Then the roles stop, so that nothing puts back what is removed last.
+ * Removes what Helm would leave stuck or stale. Sessions pause and sandboxes end first, while there is still someone to
+ * do it, so a refusal leaves a working installation. Then the roles stop, so that nothing puts back what is removed last.
  *
  * It can be run again after it was cut short.
  */
@@ -18,7 +19,12 @@ export async function uninstall(options: UninstallOptions): Promise<void> {
   const { kube, namespace, prefix, logger } = options;
   const apps = `/apis/apps/v1/namespaces/${namespace}`;
   const controller = `${apps}/deployments/${prefix}-controller`;
-  if (await kube.call({ method: "GET", path: controller }).catch(ifNotFound)) await endSandboxes(options);
+  if (await kube.call({ method: "GET", path: controller }).catch(ifNotFound)) {
+    await refuseToLoseSessions(options);
+    await refuseToLoseSandboxes(options);
+    await pauseSessions(options);
+    await endSandboxes(options);
+  }
 
   logger.info("stopping the roles");
   for (const path of [controller, `${apps}/deployments/${prefix}-api`, `${apps}/daemonsets/${prefix}-node`]) {
@@ -28,6 +34,7 @@ export async function uninstall(options: UninstallOptions): Promise<void> {
 
   logger.info("removing what they left");
   await sweepSandboxes(options);
+  await releaseSessions(options);
   await removeLeftovers(options);
 }
 

@@ -1,0 +1,30 @@
+import { hasCode } from "../../../resources/errors.ts";
+import { keyOf, type Kind, type Resource } from "../../../resources/kind.ts";
+import type { ResourceStore } from "../../../storage/store/store.ts";
+
+type AnyResource = Resource<unknown, unknown>;
+
+export const nameOf = ({ metadata }: AnyResource) => keyOf(metadata);
+export const isDeleted = ({ metadata }: AnyResource) => metadata.deletionTimestamp !== undefined;
+export const isHeld = ({ metadata }: AnyResource, by: string) => metadata.finalizers?.includes(by) ?? false;
+
+export async function listAll<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>) {
+  const all: Resource<Spec, Status>[] = [];
+  let after: string | undefined;
+  do {
+    const page = await store.list(kind, { limit: 500, after });
+    all.push(...page.items);
+    after = page.next;
+  } while (after !== undefined);
+  return all;
+}
+
+export function without<R extends AnyResource>(finalizer: string, object: R): R {
+  const finalizers = object.metadata.finalizers?.filter((name) => name !== finalizer);
+  return { ...object, metadata: { ...object.metadata, finalizers } };
+}
+
+/** For a write that the next look repeats if it is still needed. */
+export function ifOvertaken(error: unknown): void {
+  if (!hasCode(error, "not_found", "conflict")) throw error;
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { ensureDefaultKey } from "../../control-plane/installation/default-key.ts";
+import { ensureSecrets, readSecret, SecretSuffix } from "../../control-plane/installation/secrets.ts";
+import { SpaceError } from "../../resources/errors.ts";
+import { openKubernetes } from "../../storage/kubernetes/client.ts";
+import { openBlobs, openKeys } from "../open-storage.ts";
+import type { RoleContext } from "./context.ts";
+import { TlsSecret } from "./tls.ts";
+
+const variables = {
+  SPACE_GENERATE: z
+    .string()
+    .transform((list) => list.split(","))
+    .pipe(z.array(SecretSuffix))
+    .default([]),
+  SPACE_TLS_SECRET: z.string(),
+  SPACE_S3_SECRET: z.string().optional(),
+};
+
+const S3Secret = z.object({ accessKeyId: z.string(), secretAccessKey: z.string() });
+
+/** Makes the Secrets, and opens what they give access to. Its pod can mount none of them, so it reads them by the API. */
+export async function provision({ settings, installation, read, logger, clock, teardown, leaving }: RoleContext) {
+  const set = read(variables);
+  const kube = openKubernetes({ kubeconfig: settings.kubeconfig, logger, clock });
+  teardown.add(() => kube.close());
+  const secrets = { kube, namespace: installation.namespace, prefix: installation.release, clock, logger };
+
+  async function load<Content>(name: string, schema: z.ZodType<Content>): Promise<Content> {
+    const parsed = schema.safeParse((await readSecret(name, secrets)) ?? {});
+    if (parsed.success) return parsed.data;
+    const keys = parsed.error.issues.flatMap(({ path }) => path).join(", ");
+    throw new SpaceError("setup_failed", `The Secret ${name} is missing, or lacks ${keys}. Create it, or mend it.`);
+  }
+
+  // The key comes last: it waits for the S3 server, which waits for its own Secret.
+  await ensureSecrets({ ...secrets, wanted: set.SPACE_GENERATE.filter((suffix) => suffix !== "default-key") });
+  const tls = await load(set.SPACE_TLS_SECRET, TlsSecret);
+  const credentials = set.SPACE_S3_SECRET ? await load(set.SPACE_S3_SECRET, S3Secret) : settings.s3?.credentials;
+  const blobs = await openBlobs({ ...settings, s3: settings.s3 && { ...settings.s3, credentials } });
+  teardown.add(() => blobs.close());
+  if (set.SPACE_GENERATE.includes("default-key")) await ensureDefaultKey({ ...secrets, blobs, signal: leaving });
+  return { tls, blobs, keys: await openKeys(settings, { blobs, clock, logger, secrets }) };
+}
