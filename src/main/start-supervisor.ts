@@ -1,23 +1,32 @@
+import { join } from "node:path";
 import type { Logger } from "pino";
 import { architecture, measureCapacity } from "../node/host/capacity.ts";
+import { Images } from "../node/supervisor/images.ts";
 import { LocalSupervisor } from "../node/supervisor/local-supervisor.ts";
+import { Shelf } from "../node/supervisor/shelf.ts";
 import { Templates } from "../node/supervisor/templates.ts";
 import type { Progress } from "../resources/progress.ts";
 import { inspectMachine } from "./machine.ts";
 import type { Settings } from "./settings.ts";
 
-/** Finds the machine's engines, and clears away what an earlier supervisor of this home left, without waiting for that. */
-export async function startSupervisor(settings: Settings, logger: Logger) {
+/**
+ * Finds the machine's engines, and clears away what an earlier supervisor of this home left, without waiting for that.
+ * `agentGroup` is for an agent that runs as another user.
+ */
+export async function startSupervisor(settings: Settings, logger: Logger, agentGroup?: number) {
   const machine = await inspectMachine(settings, logProgress(logger));
   const { artifacts, workspaces, images, engines, findings } = machine;
   for (const { topic, verdict, detail, remedy } of findings)
     logger[verdict === "ok" ? "info" : "warn"]({ topic, remedy }, detail);
 
-  const removeLeftovers = await workspaces.findLeftovers();
-  const removing = removeLeftovers().catch((err: unknown) => logger.error({ err }, "could not remove leftover VMs"));
+  const shelf = new Shelf(join(settings.home, "shelf"), machine.tools, agentGroup);
+  const leftovers = [await workspaces.findLeftovers(), await shelf.open()];
+  const removing = Promise.all(
+    leftovers.map((remove) => remove().catch((err: unknown) => logger.error({ err }, "could not remove leftover VMs"))),
+  );
   const templates = new Templates(artifacts, images, engines);
   const capacity = await measureCapacity(workspaces.root);
-  const supervisor = new LocalSupervisor(templates, {
+  const supervisor = new LocalSupervisor(templates, shelf, new Images(artifacts, images), {
     architecture,
     capacity,
     engines: engines.map(({ offer }) => offer),

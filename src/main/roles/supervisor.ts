@@ -1,4 +1,5 @@
-import { mkdir } from "node:fs/promises";
+import { mkdir, stat } from "node:fs/promises";
+import { dirname } from "node:path";
 import { Gauge } from "prom-client";
 import { z } from "zod";
 import { serveSupervisor } from "../../node/supervisor/socket.ts";
@@ -6,6 +7,9 @@ import { lockFile } from "../../storage/file-lock.ts";
 import { homeFiles } from "../local/home.ts";
 import { startSupervisor } from "../start-supervisor.ts";
 import type { RoleContext } from "./context.ts";
+
+/** The agent gets the same signal, and needs the VMs until it has suspended their sessions. */
+const agentPatienceMs = 100_000;
 
 /** The one privileged process of a node. It owns the VMMs, and has no credentials for the cluster. */
 export async function start({ settings, read, logger, metrics, teardown }: RoleContext): Promise<void> {
@@ -18,9 +22,12 @@ export async function start({ settings, read, logger, metrics, teardown }: RoleC
   const lock = await lockFile(homeFiles(settings.home).serverLock, { wait: true });
   teardown.add(() => lock.release());
 
+  // The kubelet gives the socket's folder to the group that both containers are in.
+  const { gid } = await stat(dirname(set.SPACE_SUPERVISOR_SOCKET));
   const { supervisor, stop } = await startSupervisor(
     { ...settings, allowEmulation: set.SPACE_ALLOW_EMULATION },
     logger,
+    gid,
   );
   teardown.add(stop);
   new Gauge({
@@ -32,5 +39,6 @@ export async function start({ settings, read, logger, metrics, teardown }: RoleC
     },
   });
   // The socket closes before the VMs go, so the agent does not take their end for a crash.
-  teardown.add(await serveSupervisor(supervisor, set.SPACE_SUPERVISOR_SOCKET));
+  const closeSockets = await serveSupervisor(supervisor, set.SPACE_SUPERVISOR_SOCKET);
+  teardown.add(() => closeSockets(AbortSignal.timeout(agentPatienceMs)));
 }

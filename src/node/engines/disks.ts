@@ -8,8 +8,13 @@ export async function makeSparseFile(path: string, mebibytes: number): Promise<v
   await truncate(path, mebibytes * 1024 * 1024);
 }
 
+/** A machine's own disk: a copy of `from`, or else an empty one. */
+export function prepareDisk(path: string, mebibytes: number, from: string | undefined): Promise<void> {
+  return from === undefined ? makeDisk(path, mebibytes) : copySparse(from, path);
+}
+
 /** An empty ext4 disk that takes almost no space, and so almost no time to copy. */
-export async function makeDisk(path: string, mebibytes: number): Promise<void> {
+async function makeDisk(path: string, mebibytes: number): Promise<void> {
   await makeSparseFile(path, mebibytes);
   const lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard";
   // Blocks kept for root let the daemon go on after a user has filled the disk.

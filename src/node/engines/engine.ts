@@ -20,12 +20,18 @@ export interface MachineSpec {
 
 /** Runs guests. A failure to start is a `start_failed` error that quotes the console, and leaves nothing behind. */
 export interface Engine {
-  readonly offer: EngineOffer;
-  /** A snapshot restores only on an engine whose fingerprint is the same. */
+  /** Its `snapshotFormat` holds only what a load depends on, so that a session outlives an upgrade. */
+  readonly offer: EngineOffer & { snapshotFormat: string };
+  /** The CPU that guests see. */
+  readonly cpu: string;
+  /** All that shapes a boot. A template is built again when it changes. */
   readonly fingerprint: string;
-  /** Starts a kernel, with an empty disk. */
-  boot(spec: MachineSpec): Promise<Machine>;
-  /** Carries on from a snapshot, which is not changed, and must not change while the machine lives. */
+  /** Starts a kernel, on a copy of `disk` or else on an empty one. */
+  boot(spec: MachineSpec, disk?: string): Promise<Machine>;
+  /**
+   * Carries on from a snapshot, which is not changed, and whose memory must not change while the machine lives.
+   * Fails with `snapshot_incompatible` if the VMM refuses it.
+   */
   restore(spec: MachineSpec, snapshot: string): Promise<Machine>;
 }
 
@@ -37,10 +43,14 @@ export interface Machine {
   /** The last of what the VMM and the guest's console printed. */
   consoleTail(): string;
   /**
-   * Memory and disk from one instant, as the files of a snapshot, into an empty directory. One call at a time.
-   * The guest is running again when this settles, and after a failure the next capture is complete without this one.
+   * Memory and disk from one instant, as the files of a snapshot. `into` is empty, or holds this machine's earlier
+   * captures, which are written over. After a failure the next capture is complete without this one. One call at a time.
+   *
+   * The guest is running again when this settles, even on failure, unless this or an earlier call has frozen it.
    */
-  snapshot(into: string): Promise<Capture>;
+  snapshot(into: string, options?: { freeze: boolean }): Promise<Capture>;
+  /** Lets a frozen guest go on. It does nothing to one that is running. */
+  thaw(): Promise<void>;
   /** Leaves no process and no file behind. Safe to call twice. */
   destroy(): Promise<void>;
 }
@@ -52,10 +62,14 @@ export interface Extent {
 
 export interface Capture {
   /**
-   * The parts of the memory file that hold data. The rest of memory is as it was in the machine's last capture, or in
+   * The parts of the memory file that count. The rest of memory is as it was in the machine's last capture, or in
    * the snapshot that it was restored from. After a boot it is zero, so the first capture is a whole snapshot.
    */
   changed: Extent[];
+  /** If not, the disk is as it was in the machine's last capture. The first always has it. */
+  hasDisk: boolean;
+  /** How long the guest was stopped for it. */
+  stallMs: number;
 }
 
 /** A snapshot is a directory of these files. Memory and disk are raw and sparse; the state is the engine's own. */

@@ -10,8 +10,12 @@ const chunkBytes = 4 * 1024 * 1024;
 
 /** The parts of a sparse file that have been written, even with zeros. */
 export async function listExtents(tools: HostTools, path: string): Promise<Extent[]> {
-  const lines = (await run(tools.listExtents, [path])).toString().matchAll(/(\d+) (\d+)/g);
-  return [...lines].map(([, offset, length]) => ({ offset: Number(offset), length: Number(length) }));
+  return parseExtents((await run(tools.listExtents, [path])).toString());
+}
+
+export function parseExtents(text: string): Extent[] {
+  const pairs = [...text.matchAll(/(\d+) (\d+)/g)];
+  return pairs.map(([, offset, length]) => ({ offset: Number(offset), length: Number(length) }));
 }
 
 /** A file system that rounds data up to large blocks would pass a diff's holes off as pages that had become zero. */
@@ -30,9 +34,9 @@ export async function assertExactHoles(tools: HostTools, directory: string): Pro
   throw new Error(`The file system of ${directory} does not keep holes page by page. Move SPACE_HOME to ext4 or XFS.`);
 }
 
-/** Writes extents over `to`, which is made if need be and is given `sizeBytes`. They are read at `from.base` onwards. */
+/** Writes extents over `to`, which is made if need be and is given `sizeBytes`. */
 export async function copyExtents(
-  from: { path: string; base?: number },
+  from: { path: string },
   to: { path: string; sizeBytes: number },
   extents: Extent[],
 ): Promise<void> {
@@ -44,7 +48,7 @@ export async function copyExtents(
       const buffer = Buffer.allocUnsafe(chunkBytes);
       for (const { offset, length } of extents) {
         for (let at = offset, end = Math.min(offset + length, to.sizeBytes); at < end;) {
-          const { bytesRead } = await source.read(buffer, 0, Math.min(chunkBytes, end - at), (from.base ?? 0) + at);
+          const { bytesRead } = await source.read(buffer, 0, Math.min(chunkBytes, end - at), at);
           if (bytesRead === 0) throw new Error(`${from.path} ends before byte ${at}.`);
           at += (await target.write(buffer, 0, bytesRead, at)).bytesWritten;
         }

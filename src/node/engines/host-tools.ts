@@ -4,27 +4,34 @@ import { run } from "../host/run.ts";
 import type { Artifacts, Recipe } from "../images/artifacts.ts";
 import { compilerFlags } from "../images/sources.ts";
 
-/** Paths of the engines' own two pieces of C, compiled for this machine. */
+/** Paths of the engines' own pieces of C, compiled for this machine. */
 export interface HostTools {
   listExtents: string;
+  copyPages: string;
   qemuPreload: string;
 }
 
 export function planHostTools(artifacts: Artifacts, packageRoot: string): { recipe: Recipe; tools: HostTools } {
   const extents = join(packageRoot, "src/node/engines/list-extents.c");
+  const pages = join(packageRoot, "src/node/engines/copy-pages.c");
   const preload = join(packageRoot, "src/node/engines/qemu/read-only-memory.c");
   const recipe: Recipe = {
     name: "host-tools",
     title: "Compiling the engines' tools",
-    inputs: [readFileSync(extents), readFileSync(preload), process.arch],
+    inputs: [readFileSync(extents), readFileSync(pages), readFileSync(preload), process.arch],
     async build(cwd) {
       await run("gcc", [...compilerFlags, "-o", "list-extents", extents], { cwd });
+      await run("gcc", [...compilerFlags, "-o", "copy-pages", pages], { cwd });
       await run("gcc", [...compilerFlags, "-shared", "-fPIC", "-o", "preload.so", preload], { cwd });
     },
   };
   const directory = artifacts.locate(recipe);
   return {
     recipe,
-    tools: { listExtents: join(directory, "list-extents"), qemuPreload: join(directory, "preload.so") },
+    tools: {
+      listExtents: join(directory, "list-extents"),
+      copyPages: join(directory, "copy-pages"),
+      qemuPreload: join(directory, "preload.so"),
+    },
   };
 }

@@ -7,9 +7,14 @@ export interface LaunchSteps {
   spawn(workspace: Workspace): Promise<VmmProcess>;
   /** Must fail if the VMM exits. */
   connect(vmm: VmmProcess, workspace: Workspace): Promise<Machine>;
+  /** Whether a failure, with the console's last words, is the VMM's refusal of a snapshot. */
+  isRefusal?: ((report: string) => boolean) | undefined;
 }
 
 const launchTimeoutMs = 60_000;
+
+/** A load that fails for one of these may work the next time. */
+const hostShortage = /Cannot allocate memory|Out of memory|Too many open files|No (file descriptors|space left)/;
 
 /** Starts a machine as `Engine` promises: if a step fails or hangs, the error says why, and nothing is left. */
 export async function launch(workspaces: Workspaces, steps: LaunchSteps): Promise<Machine> {
@@ -28,8 +33,11 @@ export async function launch(workspaces: Workspaces, steps: LaunchSteps): Promis
   } catch (cause) {
     await vmm?.kill();
     await workspace?.remove();
-    const message = `The VM did not start. ${hung ?? toError(cause).message}`;
-    throw new SpaceError("start_failed", withConsole(message, vmm?.consoleTail() ?? ""), { cause });
+    const report = withConsole(hung ?? toError(cause).message, vmm?.consoleTail() ?? "");
+    if (!hung && steps.isRefusal?.(report) && !hostShortage.test(report)) {
+      throw new SpaceError("snapshot_incompatible", `The VMM refused the snapshot. ${report}`, { cause });
+    }
+    throw new SpaceError("start_failed", `The VM did not start. ${report}`, { cause });
   } finally {
     clearTimeout(deadline);
   }

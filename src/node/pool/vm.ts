@@ -15,6 +15,8 @@ export interface Loss {
 
 /** A machine as an agent has it: at the other end of calls to the supervisor. */
 export interface SupervisedMachine extends Pick<Machine, "dial" | "exited"> {
+  /** The supervisor's name for it. */
+  id: string;
   consoleTail(): Promise<string>;
   /** Marks it as a sandbox's, so that a later agent can adopt it. */
   assign(sandboxUid: string): Promise<unknown>;
@@ -30,6 +32,9 @@ export const mostUnansweredProbes = 4;
 export class Vm {
   /** Never settles for a VM that is destroyed first. */
   readonly lost: Promise<Loss>;
+  /** While this is set, the guest is stopped on purpose, and its silence does not count against it. */
+  isFrozen = false;
+  private readonly afterDestroy: (() => Promise<void>)[] = [];
   private readonly client: DaemonClient;
   private readonly lifetime = new AbortController();
   private reportLoss: ((loss: Loss) => void) | undefined;
@@ -75,7 +80,12 @@ export class Vm {
 
   /** From now on, a guest that stops answering is lost. */
   monitor(): void {
+    this.cancelProbe?.();
     this.cancelProbe = this.clock.after(probeIntervalMs, () => {
+      if (this.isFrozen) {
+        this.monitor();
+        return;
+      }
       if (this.unanswered >= mostUnansweredProbes) {
         this.lose(
           "VmUnresponsive",
@@ -96,6 +106,12 @@ export class Vm {
   async destroy(): Promise<void> {
     this.end("The sandbox has ended, or was deleted.");
     await this.machine.destroy();
+    await Promise.all(this.afterDestroy.splice(0).map((release) => release()));
+  }
+
+  /** For what must be kept as long as the VMM lives. `destroy` waits for it, and `detach` never calls it. */
+  onDestroyed(release: () => Promise<void>): void {
+    this.afterDestroy.push(release);
   }
 
   /** Hangs up, and leaves the machine running for another agent. */

@@ -7,7 +7,7 @@ import { Vm, type SupervisedMachine } from "./vm.ts";
 /** Reads the usual programs into the guest's page cache, where all clones share them, and settles its disk. */
 const warmUp = "true; python3 -c 'import json, platform'; ls / > /dev/null; sync";
 
-const bootSeconds = 300;
+export const bootSeconds = 300;
 
 export function flavourKey({ engine, size }: Flavour): string {
   return `${engine}/${size.cpu}/${size.memoryMiB}/${size.diskMiB}`;
@@ -86,6 +86,7 @@ export class Vms {
     );
     const unending = { signal: new AbortController().signal };
     return {
+      id,
       exited: exit.signal,
       dial: (signal) => supervisor.dial(id, signal),
       consoleTail: async () => (await supervisor.readConsole({ id }, unending)).text,

@@ -1,10 +1,11 @@
 import type { Duplex } from "node:stream";
 import { z } from "zod";
 import type { Nothing } from "../../protocol/guest.ts";
-import type { Call, Replies } from "../../protocol/rpc/service.ts";
-import { EngineOffer } from "../../resources/isolation.ts";
+import type { Call, Chunk, Replies, Streamed, Upload } from "../../protocol/rpc/service.ts";
+import { EngineName, EngineOffer } from "../../resources/isolation.ts";
 import { Flavour } from "../../resources/node.ts";
 import { Size } from "../../resources/size.ts";
+import { Digest, SnapshotNeeds } from "../../resources/snapshot.ts";
 
 export const MachineId = z.object({ id: z.string() });
 export type MachineId = z.infer<typeof MachineId>;
@@ -18,6 +19,29 @@ const Inventory = z.object({
   machines: z.array(MachineId.extend({ sandboxUid: z.string().optional() })),
 });
 export type Inventory = z.infer<typeof Inventory>;
+
+export const ShelfId = z.object({ shelfId: z.uuid() });
+export type ShelfId = z.infer<typeof ShelfId>;
+
+/** A snapshot's three files. The agent may read and write them, but the directory is the supervisor's. */
+const Shelved = ShelfId.extend({ directory: z.string() });
+export type Shelved = z.infer<typeof Shelved>;
+
+export const ShelvedFile = ShelfId.extend({ file: z.enum(["state", "memory", "disk"]) });
+export type ShelvedFile = z.infer<typeof ShelvedFile>;
+
+export const Load = ShelfId.extend({ engine: EngineName, needs: SnapshotNeeds, diskOnly: z.boolean() });
+export type Load = z.infer<typeof Load>;
+
+const Origin = z.object({ needs: SnapshotNeeds, templateId: z.string().optional() });
+export type Origin = z.infer<typeof Origin>;
+
+/** A machine's latest instant, as far as it may differ from the last that was acknowledged, or else from its start. */
+const Captured = Shelved.extend({ sequence: z.int(), memoryBytes: z.int(), hasDisk: z.boolean(), stallMs: z.number() });
+export type Captured = z.infer<typeof Captured>;
+
+export const ImageId = z.object({ digest: Digest });
+export type ImageId = z.infer<typeof ImageId>;
 
 /**
  * All that an agent can ask of the privileged side of its node. No call names a path, a program or a flag, so an agent
@@ -38,6 +62,32 @@ export interface SupervisorCalls {
   readConsole(params: MachineId, call: Call): Promise<{ text: string }>;
   /** Leaves nothing of the machine. An unknown one is no error. */
   destroy(params: MachineId, call: Call): Promise<Nothing>;
+
+  /** Starts a machine from a shelved snapshot. Its memory file must not be written while that machine lives. */
+  load(params: Load, call: Call): Promise<MachineId>;
+  /** What a machine's snapshots need, and which boot of a template it came from, if any. */
+  describe(params: MachineId, call: Call): Promise<Origin>;
+  /** The items are a `PageSet` of the memory pages that count. The files hold until the machine's next call. */
+  capture(params: MachineId & { freeze: boolean }, call: Call): Promise<Streamed<Captured, Chunk>>;
+  /** Says that a capture is stored, so its pages need not be kept. It is ignored if there has been another since. */
+  acknowledge(params: MachineId & { sequence: number }, call: Call): Promise<Nothing>;
+  thaw(params: MachineId, call: Call): Promise<Nothing>;
+
+  shelveEmpty(params: Nothing, call: Call): Promise<Shelved>;
+  shelveCopy(params: ShelfId, call: Call): Promise<Shelved>;
+  /** A copy of the template that a machine was restored from. */
+  shelveTemplate(params: MachineId, call: Call): Promise<Shelved>;
+  /** The items are a `PageSet` of the pages that are not holes. */
+  mapData(params: ShelvedFile, call: Call): Promise<Streamed<Nothing, Chunk>>;
+  /** An unknown one is no error. A machine that was loaded from it does not notice. */
+  unshelve(params: ShelfId, call: Call): Promise<Nothing>;
+  /** Removes all that earlier agents have shelved. Captures stay. */
+  clearShelf(params: Nothing, call: Call): Promise<Nothing>;
+
+  hasImage(params: ImageId, call: Call): Promise<{ present: boolean }>;
+  readImage(params: ImageId, call: Call): Promise<Streamed<Nothing, Chunk>>;
+  /** Fails with `snapshot_corrupt` unless the body is what the digest says. */
+  addImage(params: ImageId, call: Upload): Promise<Nothing>;
 }
 
 /** Owns a node's VMMs. It carries a guest's bytes, and never reads them. */
@@ -46,6 +96,7 @@ export interface Supervisor extends SupervisorCalls {
 }
 
 const done = { value: z.object({}) };
+const item = z.object({ data: z.instanceof(Buffer) });
 
 export const supervisorReplies: Replies<SupervisorCalls> = {
   inventory: { value: Inventory },
@@ -56,4 +107,18 @@ export const supervisorReplies: Replies<SupervisorCalls> = {
   waitForExit: { value: z.object({ cause: z.string() }) },
   readConsole: { value: z.object({ text: z.string() }) },
   destroy: done,
+  load: { value: MachineId },
+  describe: { value: Origin },
+  capture: { value: Captured, item },
+  acknowledge: done,
+  thaw: done,
+  shelveEmpty: { value: Shelved },
+  shelveCopy: { value: Shelved },
+  shelveTemplate: { value: Shelved },
+  mapData: { ...done, item },
+  unshelve: done,
+  clearShelf: done,
+  hasImage: { value: z.object({ present: z.boolean() }) },
+  readImage: { ...done, item },
+  addImage: done,
 };

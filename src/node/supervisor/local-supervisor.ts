@@ -1,14 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import type { Call } from "../../protocol/rpc/service.ts";
+import type { Call, Upload } from "../../protocol/rpc/service.ts";
 import { SpaceError, toError } from "../../resources/errors.ts";
 import type { Flavour } from "../../resources/node.ts";
 import type { Machine } from "../engines/engine.ts";
-import type { Inventory, MachineId, Supervisor } from "./contract.ts";
+import { Captures } from "./captures.ts";
+import type { ImageId, Inventory, Load, MachineId, ShelfId, ShelvedFile, Supervisor } from "./contract.ts";
+import type { Images } from "./images.ts";
+import { describeStart, planLoad, type Start } from "./origin.ts";
+import type { Shelf } from "./shelf.ts";
 import type { Templates } from "./templates.ts";
 
 interface Held {
   machine: Machine;
+  start: Start;
+  captures: Captures;
   sandboxUid?: string;
   /** On a machine that was booted to become a template. */
   template?: { commit(): Promise<void>; abandon(): void };
@@ -21,6 +27,8 @@ export class LocalSupervisor implements Supervisor {
 
   constructor(
     private readonly templates: Templates,
+    private readonly shelf: Shelf,
+    private readonly images: Images,
     private readonly facts: Pick<Inventory, "architecture" | "capacity" | "engines">,
   ) {}
 
@@ -47,7 +55,7 @@ export class LocalSupervisor implements Supervisor {
               },
               abandon: () => abandon(new SpaceError("start_failed", "The template's boot was abandoned.")),
             };
-            this.hold({ machine, template }, call).then(answer, abandon);
+            this.hold({ machine, template, start: this.startOf(flavour) }, call).then(answer, abandon);
           }),
       );
       ensured.then(() => answer({}), fail);
@@ -61,7 +69,76 @@ export class LocalSupervisor implements Supervisor {
 
   async restore(flavour: Flavour, call: Call): Promise<MachineId> {
     this.assertFits(flavour);
-    return this.hold({ machine: await this.templates.restore(flavour) }, call);
+    const start = { ...this.startOf(flavour), templateId: await this.templates.idOf(flavour) };
+    return this.hold({ machine: await this.templates.restore(flavour), start }, call);
+  }
+
+  async load(load: Load, call: Call): Promise<MachineId> {
+    this.assertFits(load.needs);
+    const { start, run } = await planLoad(load, this.shelf.locate(load), this.templates, this.images);
+    return this.hold({ machine: await run(), start }, call);
+  }
+
+  async describe({ id }: MachineId) {
+    return describeStart(this.find(id).start, this.images);
+  }
+
+  async capture({ id, freeze }: MachineId & { freeze: boolean }) {
+    return this.find(id).captures.take(freeze);
+  }
+
+  async acknowledge({ id, sequence }: MachineId & { sequence: number }) {
+    await this.find(id).captures.acknowledge(sequence);
+    return {};
+  }
+
+  async thaw({ id }: MachineId) {
+    await this.find(id).captures.thaw();
+    return {};
+  }
+
+  shelveEmpty() {
+    return this.shelf.add("agent");
+  }
+
+  async shelveCopy(original: ShelfId) {
+    return this.shelf.add("agent", this.shelf.locate(original));
+  }
+
+  async shelveTemplate({ id }: MachineId) {
+    const { engine, spec, templateId } = this.find(id).start;
+    const flavour = { engine: engine.offer.name, size: spec.size };
+    if (templateId === (await this.templates.idOf(flavour)))
+      return this.shelf.add("agent", this.templates.locate(flavour));
+    throw new SpaceError("snapshot_failed", "The node no longer has the template that this VM came from.");
+  }
+
+  async mapData(file: ShelvedFile) {
+    const { memoryMiB, diskMiB } = this.facts.capacity;
+    return { head: {}, items: (await this.shelf.mapData(file, Math.max(memoryMiB, diskMiB) * 2 ** 20)).send() };
+  }
+
+  async unshelve(shelved: ShelfId) {
+    await this.shelf.remove("agent", shelved);
+    return {};
+  }
+
+  async clearShelf() {
+    await this.shelf.clear("agent");
+    return {};
+  }
+
+  async hasImage({ digest }: ImageId) {
+    return { present: (await this.images.find(digest)) !== undefined };
+  }
+
+  async readImage({ digest }: ImageId) {
+    return { head: {}, items: await this.images.read(digest) };
+  }
+
+  async addImage({ digest }: ImageId, { body }: Upload) {
+    await this.images.add(digest, body);
+    return {};
   }
 
   assign({ id, sandboxUid }: MachineId & { sandboxUid: string }) {
@@ -83,6 +160,7 @@ export class LocalSupervisor implements Supervisor {
     const held = this.held.get(id);
     held?.template?.abandon();
     await held?.machine.destroy();
+    await held?.captures.close();
     this.held.delete(id);
     return {};
   }
@@ -95,16 +173,21 @@ export class LocalSupervisor implements Supervisor {
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([...this.held.keys()].map((id) => this.destroy({ id })));
+    await this.clearShelf();
+  }
+
+  private startOf(flavour: Flavour): Start {
+    return { engine: this.templates.engineOf(flavour), spec: { images: this.templates.images, size: flavour.size } };
   }
 
   /** A machine whose caller has gone would belong to nobody. */
-  private async hold(held: Held, { signal }: Call): Promise<MachineId> {
+  private async hold(held: Omit<Held, "captures">, { signal }: Call): Promise<MachineId> {
     if (this.closed || signal.aborted) {
       await held.machine.destroy();
       throw new SpaceError("unavailable", "The node is stopping.");
     }
     const id = randomUUID();
-    this.held.set(id, held);
+    this.held.set(id, { ...held, captures: new Captures(held.machine, held.start.spec.size, this.shelf) });
     return { id };
   }
 
@@ -114,7 +197,7 @@ export class LocalSupervisor implements Supervisor {
     return held;
   }
 
-  private assertFits({ size }: Flavour): void {
+  private assertFits({ size }: Pick<Flavour, "size">): void {
     const fields = ["cpu", "memoryMiB", "diskMiB"] as const;
     if (fields.every((field) => size[field] > 0 && size[field] <= this.facts.capacity[field])) return;
     throw new SpaceError("unschedulable", "The VM would be larger than its node.");

@@ -9,7 +9,16 @@ import { sessionOptions } from "../../protocol/rpc/messages.ts";
 import { serveCalls, type Dispatch } from "../../protocol/rpc/server.ts";
 import { SpaceError } from "../../resources/errors.ts";
 import { Flavour } from "../../resources/node.ts";
-import { MachineId, supervisorReplies, type Supervisor, type SupervisorCalls } from "./contract.ts";
+import {
+  ImageId,
+  Load,
+  MachineId,
+  ShelfId,
+  ShelvedFile,
+  supervisorReplies,
+  type Supervisor,
+  type SupervisorCalls,
+} from "./contract.ts";
 
 // The supervisor listens on two Unix sockets. One takes its calls. On the other, a connection opens with a machine's
 // id, and is then joined to that machine's link.
@@ -27,23 +36,42 @@ const paramsOf: Record<keyof SupervisorCalls, z.ZodType> = {
   waitForExit: MachineId,
   readConsole: MachineId,
   destroy: MachineId,
+  load: Load,
+  describe: MachineId,
+  capture: MachineId.extend({ freeze: z.boolean() }),
+  acknowledge: MachineId.extend({ sequence: z.int() }),
+  thaw: MachineId,
+  shelveEmpty: z.object({}),
+  shelveCopy: ShelfId,
+  shelveTemplate: MachineId,
+  mapData: ShelvedFile,
+  unshelve: ShelfId,
+  clearShelf: z.object({}),
+  hasImage: ImageId,
+  readImage: ImageId,
+  addImage: ImageId,
 };
 
-/** The sockets are open to whoever can reach their directory. Returns the function that closes them. */
-export async function serveSupervisor(supervisor: Supervisor, path: string): Promise<() => void> {
+/** Given `patience`, it first goes on serving until the agent has hung up, or that aborts. */
+export type CloseSockets = (patience?: AbortSignal) => Promise<void>;
+
+/** The sockets are open to whoever can reach their directory. */
+export async function serveSupervisor(supervisor: Supervisor, path: string): Promise<CloseSockets> {
   const isMethod = (name: string): name is keyof SupervisorCalls => Object.hasOwn(paramsOf, name);
   const dispatch: Dispatch = (method, params, call) => {
     if (!isMethod(method)) throw new SpaceError("invalid_request", `The supervisor has no call "${method}".`);
     return supervisor[method](paramsOf[method].parse(params) as never, call);
   };
-  const closers = [
-    await listen(linksPath(path), (socket) => void relay(supervisor, socket).catch(() => socket.destroy())),
-    await listen(path, (socket) => serveCalls(performServerHandshake(socket, sessionOptions), dispatch)),
-  ];
-  return () => closers.forEach((close) => close());
+  const links = await listen(linksPath(path), (socket) => void relay(supervisor, socket).catch(() => socket.destroy()));
+  const calls = await listen(path, (socket) => serveCalls(performServerHandshake(socket, sessionOptions), dispatch));
+  return async (patience) => {
+    if (patience) await calls.untilUnused(patience);
+    links.close();
+    calls.close();
+  };
 }
 
-async function listen(path: string, accept: (socket: Socket) => void): Promise<() => void> {
+async function listen(path: string, accept: (socket: Socket) => void) {
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     sockets.add(socket.on("error", () => undefined).on("close", () => sockets.delete(socket)));
@@ -52,9 +80,15 @@ async function listen(path: string, accept: (socket: Socket) => void): Promise<(
   await rm(path, { force: true });
   await once(server.listen(path), "listening");
   await chmod(path, 0o666);
-  return () => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
+  return {
+    async untilUnused(signal: AbortSignal) {
+      // A set's iterator passes over the sockets that have closed meanwhile, and reaches those that have opened.
+      for (const socket of sockets) await once(socket, "close", { signal }).catch(() => undefined);
+    },
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
   };
 }
 

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { SpaceError } from "../../resources/errors.ts";
@@ -8,12 +9,14 @@ import type { Artifacts } from "../images/artifacts.ts";
 
 const name = "snapshot";
 const label = "flavour.json";
+/** Its folder is named after its inputs, but no two boots from those are alike. */
+const bootId = "boot-id";
 
 /** The snapshot of one boot for each flavour, which all VMs of that flavour are restored from. */
 export class Templates {
   constructor(
     private readonly artifacts: Artifacts,
-    private readonly images: GuestImages,
+    readonly images: GuestImages,
     private readonly engines: Engine[],
   ) {}
 
@@ -45,8 +48,14 @@ export class Templates {
         await warmUp(machine);
         await machine.snapshot(directory);
         await writeFile(join(directory, label), JSON.stringify(flavour));
+        await writeFile(join(directory, bootId), randomUUID());
       },
     });
+  }
+
+  /** The same on two nodes only if they have the very same snapshot. */
+  idOf(flavour: Flavour): Promise<string> {
+    return readFile(join(this.locate(flavour), bootId), "utf8");
   }
 
   restore(flavour: Flavour): Promise<Machine> {
@@ -56,10 +65,10 @@ export class Templates {
   private inputsOf(flavour: Flavour): unknown[] {
     const { cpu, memoryMiB, diskMiB } = flavour.size;
     const imageNames = Object.values({ ...this.images }).map((path) => basename(dirname(path)));
-    return [flavour.engine, this.engineOf(flavour).fingerprint, imageNames, cpu, memoryMiB, diskMiB];
+    return [bootId, flavour.engine, this.engineOf(flavour).fingerprint, imageNames, cpu, memoryMiB, diskMiB];
   }
 
-  private engineOf({ engine }: Flavour): Engine {
+  engineOf({ engine }: Pick<Flavour, "engine">): Engine {
     const found = this.engines.find(({ offer }) => offer.name === engine);
     if (!found) throw new SpaceError("unschedulable", `This node cannot run ${engine}.`);
     return found;

@@ -27,12 +27,12 @@ async function collect(events) {
 }
 
 /** Lays a capture over the whole snapshot that came before it. Returns how much memory the capture held. */
-async function captureOnto(vm, snapshot: string) {
+async function captureOnto(vm, snapshot: string, freeze = false) {
   const directory = await scratchFolder();
-  const { changed } = await vm.snapshot(directory);
+  const { changed, hasDisk } = await vm.snapshot(directory, { freeze });
   const [from, to] = [snapshotFiles(directory), snapshotFiles(snapshot)];
   await copyExtents({ path: from.memory }, { path: to.memory, sizeBytes: (await stat(from.memory)).size }, changed);
-  await Promise.all([rename(from.state, to.state), rename(from.disk, to.disk)]);
+  await Promise.all([rename(from.state, to.state), hasDisk && rename(from.disk, to.disk)]);
   return changed.reduce((sum, { length }) => sum + length, 0);
 }
 
@@ -55,8 +55,8 @@ export function engineConformance(engineName: string) {
   ];
 
   /** `transports` are those that the link has dialled so far. */
-  async function restore({ snapshot = template, hostname = "clone", clock = systemClock } = {}) {
-    const machine = await node.engine.restore(spec(), snapshot);
+  async function restore({ snapshot = template, disk = "", hostname = "clone", clock = systemClock } = {}) {
+    const machine = await (disk ? node.engine.boot(spec(), disk) : node.engine.restore(spec(), snapshot));
     for (const id of await readdir(node.workspaces.root)) started.add(id);
     const transports = [];
     const spied = async (signal) => transports[transports.push(await machine.dial(signal)) - 1];
@@ -66,8 +66,9 @@ export function engineConformance(engineName: string) {
       clock,
     );
     onTestFinished(() => vm.destroy());
+    await vm.daemon.ping({}, vm.call);
     await vm.configure({ hostname, env: {}, user: "user" });
-    return Object.assign(vm, { transports, snapshot: (into: string) => machine.snapshot(into) });
+    return Object.assign(vm, { transports, snapshot: machine.snapshot.bind(machine), thaw: () => machine.thaw() });
   }
 
   it("runs commands and moves files, in a guest of the size asked for that has no network device", async () => {
@@ -166,6 +167,42 @@ export function engineConformance(engineName: string) {
     expect(await sh(await restore({ snapshot }), "sha1sum < /dev/shm/noise")).toBe(sum);
   });
 
+  it("keeps a guest frozen through a failed snapshot and a good one, and answers what waited once it is thawed", async () => {
+    const vm = await restore();
+    await sh(vm, "echo before > /dev/shm/log");
+    const blocked = await scratchFolder();
+    await mkdir(snapshotFiles(blocked).disk);
+    await expect(vm.snapshot(blocked, { freeze: true })).rejects.toThrow();
+    const waiting = sh(vm, "echo after >> /dev/shm/log; cat /dev/shm/log");
+
+    const snapshot = await scratchFolder();
+    await copySparse(snapshotFiles(template).memory, snapshotFiles(snapshot).memory);
+    await captureOnto(vm, snapshot);
+    expect(await sh(await restore({ snapshot }), "cat /dev/shm/log")).toBe("before\n");
+    expect(await Promise.race([waiting, "unanswered"])).toBe("unanswered");
+    expect(await vm.snapshot(await scratchFolder())).toMatchObject({ hasDisk: false });
+
+    await vm.thaw();
+    await vm.thaw();
+    expect(await waiting).toBe("before\nafter\n");
+  });
+
+  // A boot takes ten seconds or more. On QEMU, the test of disk-only snapshots covers it in every run.
+  it.runIf(engineName !== "qemu")("boots on a given disk, and its first capture is a whole snapshot", async () => {
+    const vm = await restore();
+    await sh(vm, "echo kept > file; sync");
+    const before = await scratchFolder();
+    await vm.snapshot(before);
+    await vm.destroy();
+
+    const booted = await restore({ disk: snapshotFiles(before).disk });
+    await sh(booted, "cp file /dev/shm/file");
+    const snapshot = await scratchFolder();
+    await booted.snapshot(snapshot, { freeze: true });
+    await booted.destroy();
+    expect(await sh(await restore({ snapshot }), "cat file /dev/shm/file")).toBe("kept\nkept\n");
+  });
+
   it("hands out a VM from the warm pool", async () => {
     const pool = new WarmPool(node.vms, systemClock, pino({ level: "silent" }));
     onTestFinished(() => pool.close());
@@ -235,7 +272,7 @@ export function engineConformance(engineName: string) {
     await copySparse(snapshotFiles(template).memory, snapshotFiles(damaged).memory);
     await copySparse(snapshotFiles(template).disk, snapshotFiles(damaged).disk);
     await expect(node.engine.restore(spec(), damaged)).rejects.toMatchObject({
-      code: "start_failed",
+      code: "snapshot_incompatible",
       message: expect.stringMatching(/migration|snapshot/i),
     });
     expect(await leftovers()).toEqual([]);

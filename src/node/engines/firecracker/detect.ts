@@ -51,7 +51,9 @@ export async function detectFirecracker(host: Host, settings: FirecrackerSetting
   if (obstacles.length > 0 || !host.cgroups) return { findings: [...obstacles, ...cautions] };
 
   const jailer = firecrackerJailer(programs, host.cgroups);
-  const setup = { version, jailer, hostCpu: describeHostCpu(), driveLimits: settings.driveLimits, tools: host.tools };
+  const snapshotVersion = (await snapshotVersionOf(programs.firecracker)) ?? version;
+  const { driveLimits } = settings;
+  const setup = { version, snapshotVersion, jailer, hostCpu: describeHostCpu(), driveLimits, tools: host.tools };
   const detail = `${version} gives Hardware isolation, with cgroup v${host.cgroups.version} limits.`;
   return {
     engine: new FirecrackerEngine(setup, host.workspaces),
@@ -81,6 +83,10 @@ export async function findPrograms({ path, searchPath }: FirecrackerSettings) {
 async function versionOf(program: string): Promise<string> {
   const output = await run(program, ["--version"]).then(String, () => "");
   return / v(\d+\.\d+\.\d+)/.exec(output)?.[1] ?? "unknown";
+}
+
+async function snapshotVersionOf(firecracker: string): Promise<string | undefined> {
+  return /^v(\d+)\./m.exec(await run(firecracker, ["--snapshot-version"]).then(String, () => ""))?.[1];
 }
 
 function findObstacles({ hasKvm, isRoot, cgroups, mounts, workspaces }: Host): Finding[] {

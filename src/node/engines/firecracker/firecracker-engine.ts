@@ -1,40 +1,46 @@
 import { writeFile } from "node:fs/promises";
-import type { EngineOffer } from "../../../resources/isolation.ts";
-import { copySparse, makeDisk } from "../disks.ts";
+import { prepareDisk } from "../disks.ts";
 import { snapshotFiles, type Engine, type Machine, type MachineSpec } from "../engine.ts";
+import type { HostCpu } from "../host-cpu.ts";
 import type { HostTools } from "../host-tools.ts";
 import { handOver } from "../jail-files.ts";
 import { launch } from "../launch.ts";
 import type { Workspaces } from "../workspaces.ts";
 import { FirecrackerMachine } from "./firecracker-machine.ts";
 import type { Jailer } from "./jailer.ts";
-import { bootRequests, loadRequest, type DriveLimits, type Request } from "./requests.ts";
+import { bootRequests, layoutVersion, loadRequest, type DriveLimits, type Request } from "./requests.ts";
 
 export interface FirecrackerSetup {
   version: string;
-  hostCpu: string;
+  /** The major version of Firecracker's own snapshot format. */
+  snapshotVersion: string;
+  hostCpu: HostCpu;
   jailer: Jailer;
   driveLimits: DriveLimits;
   tools: HostTools;
 }
 
 interface Start {
-  prepareDisk(path: string): Promise<void>;
+  /** What its own is a copy of. */
+  disk: string | undefined;
   /** What the VMM needs beside the images. */
   readOnly?: Record<string, string>;
   requests: Request[];
 }
 
 export class FirecrackerEngine implements Engine {
-  readonly offer: EngineOffer;
+  readonly offer: Engine["offer"];
+  readonly cpu: string;
   readonly fingerprint: string;
 
   constructor(
     private readonly setup: FirecrackerSetup,
     private readonly workspaces: Workspaces,
   ) {
-    const { version, hostCpu, driveLimits } = setup;
-    this.offer = { name: "firecracker", version, isolation: "Hardware", maxCpu: 32 };
+    const { version, snapshotVersion, hostCpu, driveLimits } = setup;
+    const snapshotFormat = `firecracker-${layoutVersion}-v${snapshotVersion}-${hostCpu.features}`;
+    this.offer = { name: "firecracker", version, isolation: "Hardware", maxCpu: 32, snapshotFormat };
+    this.cpu = hostCpu.model;
     this.fingerprint = JSON.stringify([
       version,
       hostCpu,
@@ -42,17 +48,14 @@ export class FirecrackerEngine implements Engine {
     ]);
   }
 
-  boot(spec: MachineSpec): Promise<Machine> {
-    return this.start(spec, {
-      prepareDisk: (path) => makeDisk(path, spec.size.diskMiB),
-      requests: bootRequests(spec.size, this.setup.driveLimits),
-    });
+  boot(spec: MachineSpec, disk?: string): Promise<Machine> {
+    return this.start(spec, { disk, requests: bootRequests(spec.size, this.setup.driveLimits) });
   }
 
   restore(spec: MachineSpec, snapshot: string): Promise<Machine> {
     const { state, memory, disk } = snapshotFiles(snapshot);
     return this.start(spec, {
-      prepareDisk: (path) => copySparse(disk, path),
+      disk,
       readOnly: { "snapshot-state": state, "snapshot-memory": memory },
       requests: [loadRequest],
     });
@@ -65,7 +68,7 @@ export class FirecrackerEngine implements Engine {
         const writable = snapshotFiles(workspace.directory);
         const files = { readOnly: { ...images, ...start.readOnly }, writable };
         await Promise.all([
-          start.prepareDisk(writable.disk),
+          prepareDisk(writable.disk, size.diskMiB, start.disk),
           writeFile(writable.state, ""),
           writeFile(writable.memory, ""),
         ]);
@@ -73,17 +76,11 @@ export class FirecrackerEngine implements Engine {
         return jailer.start(workspace, files, size);
       },
       async connect(vmm, workspace) {
-        const memoryBytes = size.memoryMiB * 1024 * 1024;
-        const machine = new FirecrackerMachine({
-          vmm,
-          workspace,
-          tools,
-          memoryBytes,
-          jailRoot: jailer.rootOf(workspace),
-        });
+        const machine = new FirecrackerMachine({ vmm, workspace, tools, size, jailRoot: jailer.rootOf(workspace) });
         await machine.put(...start.requests);
         return machine;
       },
+      isRefusal: (report) => /Load snapshot error|Failed to restore from snapshot/.test(report),
     });
   }
 }

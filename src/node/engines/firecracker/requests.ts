@@ -13,6 +13,9 @@ export interface DriveLimits {
 
 export type Request = [path: string, body: object];
 
+/** Rises with any change to the devices that a snapshot taken before it could not run with. */
+export const layoutVersion = 1;
+
 const commandLine = [...kernelArguments, "reboot=k", "pci=off", "i8042.noaux", "i8042.nomux", "space.link=vsock"];
 
 /** The PUTs that boot a guest, in order. None makes a network device. */

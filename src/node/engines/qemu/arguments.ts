@@ -10,7 +10,10 @@ export const qemuProgram = "/usr/bin/qemu-system-x86_64";
  * The plainest model that reaches x86-64-v2, which current Python wheels need; richer ones halve the speed.
  * Without `arat`, an idle guest burns 4% of a core on timer interrupts.
  */
-const emulatedCpu = "qemu64,+arat,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16";
+export const emulatedCpu = "qemu64,+arat,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16";
+
+/** Rises with any change to the devices or to the emulated CPU, since no earlier snapshot would load. */
+export const layoutVersion = 1;
 
 export const bareMachine = [
   ...["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-nic", "none"],

@@ -1,28 +1,28 @@
 import { mkdir, open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { EngineOffer } from "../../../resources/isolation.ts";
-import { copySparse, makeDisk, makeSparseFile } from "../disks.ts";
+import { copySparse, makeSparseFile, prepareDisk } from "../disks.ts";
 import { snapshotFiles, type Engine, type Machine, type MachineSpec } from "../engine.ts";
+import type { HostCpu } from "../host-cpu.ts";
 import type { HostTools } from "../host-tools.ts";
 import { bubblewrap, handOver } from "../jail-files.ts";
 import { launch } from "../launch.ts";
 import { VmmProcess } from "../vmm-process.ts";
 import type { Workspace, Workspaces } from "../workspaces.ts";
-import { qemuArguments, qemuProgram, type Accelerator } from "./arguments.ts";
+import { emulatedCpu, layoutVersion, qemuArguments, qemuProgram, type Accelerator } from "./arguments.ts";
 import { jailArguments } from "./jail.ts";
 import { QemuMachine } from "./qemu-machine.ts";
 
 export interface QemuSetup {
   version: string;
   accelerator: Accelerator;
-  /** What of the host's CPU a guest can come to depend on. */
-  hostCpu: string;
+  hostCpu: HostCpu;
   tools: HostTools;
 }
 
 /** QEMU's `microvm` machine under bubblewrap. */
 export class QemuEngine implements Engine {
-  readonly offer: EngineOffer;
+  readonly offer: Engine["offer"];
+  readonly cpu: string;
   readonly fingerprint: string;
 
   constructor(
@@ -30,16 +30,24 @@ export class QemuEngine implements Engine {
     private readonly workspaces: Workspaces,
   ) {
     const { version, accelerator, hostCpu } = setup;
-    this.offer = { name: "qemu", version, isolation: accelerator.type === "kvm" ? "Hardware" : "Emulated" };
+    const hasKvm = accelerator.type === "kvm";
+    // An emulated guest reads the host's own clock, and goes on believing the rate that it was told at boot.
+    const cpuFormat = hasKvm ? `kvm-${hostCpu.features}` : `tcg-${accelerator.tscKhz}khz`;
+    const snapshotFormat = `qemu-${layoutVersion}-${cpuFormat}`;
+    this.offer = { name: "qemu", version, isolation: hasKvm ? "Hardware" : "Emulated", snapshotFormat };
+    this.cpu = hasKvm ? hostCpu.model : emulatedCpu;
     const sampleArguments = qemuArguments(accelerator, { cpu: 1, memoryMiB: 1, diskMiB: 1 }, "boot");
-    this.fingerprint = JSON.stringify([version, sampleArguments, accelerator.type === "kvm" ? hostCpu : ""]);
+    this.fingerprint = JSON.stringify([version, sampleArguments, hasKvm ? hostCpu : ""]);
   }
 
-  boot(spec: MachineSpec): Promise<Machine> {
+  boot(spec: MachineSpec, fromDisk?: string): Promise<Machine> {
     return launch(this.workspaces, {
       spawn: async (workspace) => {
         const { disk, memory } = snapshotFiles(workspace.directory);
-        await Promise.all([makeDisk(disk, spec.size.diskMiB), makeSparseFile(memory, spec.size.memoryMiB)]);
+        await Promise.all([
+          prepareDisk(disk, spec.size.diskMiB, fromDisk),
+          makeSparseFile(memory, spec.size.memoryMiB),
+        ]);
         return new VmmProcess(bubblewrap(), await this.prepareJail(workspace, spec));
       },
       connect: (vmm, workspace) => QemuMachine.connect({ vmm, workspace, size: spec.size, tools: this.setup.tools }),
@@ -64,6 +72,7 @@ export class QemuEngine implements Engine {
         await machine.resumeFrom(3);
         return machine;
       },
+      isRefusal: (report) => report.includes("load of migration failed"),
     });
   }
 

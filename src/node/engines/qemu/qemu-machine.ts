@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Size } from "../../../resources/size.ts";
-import { copySparse } from "../disks.ts";
 import { snapshotFiles, type Capture, type Machine } from "../engine.ts";
-import { copyExtents, listExtents } from "../extents.ts";
 import type { HostTools } from "../host-tools.ts";
 import { connectIntoJail } from "../jail-socket.ts";
+import { LiveDisk } from "../live-disk.ts";
+import { PageCopier, together } from "../page-copier.ts";
 import type { VmmProcess } from "../vmm-process.ts";
 import type { Workspace } from "../workspaces.ts";
-import { findChangedPages } from "./changed-pages.ts";
+import { findMappedMemory } from "./mapped-memory.ts";
 import { Qmp } from "./qmp.ts";
 
 export interface Parts {
@@ -25,7 +25,9 @@ const RunState = z.object({ status: z.string() });
 const mostCaptureAttempts = 20;
 
 export class QemuMachine implements Machine {
+  private readonly disk: LiveDisk;
   private isRestored = false;
+  private isFrozen = false;
 
   static async connect(parts: Parts): Promise<QemuMachine> {
     const { vmm, workspace } = parts;
@@ -39,7 +41,9 @@ export class QemuMachine implements Machine {
     private readonly parts: Parts,
     private readonly qmp: Qmp,
     private firstLink: Socket | undefined,
-  ) {}
+  ) {
+    this.disk = new LiveDisk(parts.tools, snapshotFiles(parts.workspace.directory).disk, parts.size.diskMiB * 2 ** 20);
+  }
 
   get exited(): AbortSignal {
     return this.parts.vmm.exited;
@@ -63,31 +67,47 @@ export class QemuMachine implements Machine {
     await this.qmp.execute("cont");
   }
 
-  async snapshot(into: string): Promise<Capture> {
+  async snapshot(into: string, { freeze } = { freeze: false }): Promise<Capture> {
     const saved = snapshotFiles(into);
-    await this.qmp.execute("stop");
+    const disk = this.disk.copyTo(saved.disk);
+    const memory = this.copyMemoryTo(saved.memory);
+    const copy = () => together(memory.pass(), disk.pass());
+    this.isFrozen ||= freeze;
     try {
-      await copySparse(snapshotFiles(this.parts.workspace.directory).disk, saved.disk);
-      // The serial port goes on moving bytes through the guest's memory after a stop, until its buffers are full.
-      let state = await this.saveDevices();
-      for (let attempt = 0; attempt < mostCaptureAttempts; attempt++) {
-        const capture = await this.saveMemory(saved.memory);
-        const before = state;
-        state = await this.saveDevices();
-        if (!state.equals(before)) continue;
-        await writeFile(saved.state, state);
-        return capture;
-      }
-      throw new Error("QEMU's devices did not come to rest.");
+      // Most of the work is done while the guest runs, which leaves only a comparison for when it is stopped.
+      if (!this.isFrozen) await copy();
+      const stoppedAt = performance.now();
+      await this.qmp.execute("stop");
+      const state = await this.saveAtRest(copy).finally(() => (this.isFrozen ? undefined : this.qmp.execute("cont")));
+      const stallMs = performance.now() - stoppedAt;
+      await writeFile(saved.state, state);
+      return { changed: memory.extents, hasDisk: disk.settle(), stallMs };
     } finally {
-      await this.qmp.execute("cont");
+      await Promise.all([memory.close(), disk.close()]);
     }
+  }
+
+  async thaw(): Promise<void> {
+    if (this.isFrozen) await this.qmp.execute("cont");
+    this.isFrozen = false;
   }
 
   async destroy(): Promise<void> {
     this.firstLink?.destroy();
     await this.parts.vmm.kill();
     await this.parts.workspace.remove();
+  }
+
+  /** The serial port goes on moving bytes through the guest's memory after a stop, until its buffers are full. */
+  private async saveAtRest(copy: () => Promise<void>): Promise<Buffer> {
+    let state = await this.saveDevices();
+    for (let attempt = 0; attempt < mostCaptureAttempts; attempt++) {
+      await copy();
+      const before = state;
+      state = await this.saveDevices();
+      if (state.equals(before)) return state;
+    }
+    throw new Error("QEMU's devices did not come to rest.");
   }
 
   private async saveDevices(): Promise<Buffer> {
@@ -97,14 +117,11 @@ export class QemuMachine implements Machine {
   }
 
   /** QEMU keeps no list of dirty pages outside a migration, so this takes all that changed since the start. */
-  private async saveMemory(path: string): Promise<Capture> {
+  private copyMemoryTo(path: string): PageCopier {
     const { vmm, workspace, size, tools } = this.parts;
-    const sizeBytes = size.memoryMiB * 1024 * 1024;
-    const own = snapshotFiles(workspace.directory).memory;
-    const { source, changed } = this.isRestored
-      ? await findChangedPages(Number(vmm.pid), sizeBytes)
-      : { source: { path: own }, changed: await listExtents(tools, own) };
-    await copyExtents(source, { path, sizeBytes }, changed);
-    return { changed };
+    const source = this.isRestored
+      ? findMappedMemory(Number(vmm.pid))
+      : { path: snapshotFiles(workspace.directory).memory };
+    return new PageCopier(tools, source, { path, sizeBytes: size.memoryMiB * 2 ** 20 });
   }
 }

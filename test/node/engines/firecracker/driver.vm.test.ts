@@ -31,7 +31,15 @@ async function driverOfFake(faults: Record<string, "refuse" | "crash" | "hang"> 
     },
   };
   const driveLimits = { mebibytesPerSecond: 1, operationsPerSecond: 2 };
-  const setup = { version: "1.16.1", hostCpu: "", jailer: fakeJailer, driveLimits, tools: node.tools };
+  const hostCpu = { model: "", features: "", kernel: "" };
+  const setup = {
+    version: "1.16.1",
+    snapshotVersion: "10",
+    hostCpu,
+    jailer: fakeJailer,
+    driveLimits,
+    tools: node.tools,
+  };
   const engine = new FirecrackerEngine(setup, node.workspaces);
   const requests = () =>
     readFileSync(log, "utf8")
@@ -89,18 +97,54 @@ describe("the Firecracker driver, against a test double", () => {
     const { boot, calls, requests } = await driverOfFake();
     const machine = await boot();
     const closed = once(await machine.dial(new AbortController().signal), "close");
-    expect(await machine.snapshot(await scratchFolder())).toEqual({ changed: [{ offset: 2 ** 24, length: 4096 }] });
+    expect(await machine.snapshot(await scratchFolder())).toMatchObject({
+      changed: [{ offset: 2 ** 24, length: 4096 }],
+      hasDisk: true,
+    });
     await closed;
     expect(calls().slice(-3)).toEqual(["PATCH /vm Paused", "PUT /snapshot/create", "PATCH /vm Resumed"]);
     expect(requests().at(-2).body.snapshot_type).toBe("Diff");
-    expect(await machine.snapshot(await scratchFolder())).toEqual({ changed: [{ offset: 2 * 2 ** 24, length: 4096 }] });
+    expect(await machine.snapshot(await scratchFolder())).toMatchObject({
+      changed: [{ offset: 2 * 2 ** 24, length: 4096 }],
+      hasDisk: false,
+    });
   });
 
   it("keeps the pages of a diff that it could not hand over", async () => {
     const machine = await (await driverOfFake()).boot();
-    await expect(machine.snapshot(join(await scratchFolder(), "missing"))).rejects.toThrow();
-    const { changed } = await machine.snapshot(await scratchFolder());
+    const blocked = await scratchFolder();
+    await mkdir(snapshotFiles(blocked).memory);
+    await expect(machine.snapshot(blocked)).rejects.toThrow();
+    const { changed, hasDisk } = await machine.snapshot(await scratchFolder());
+    expect(hasDisk).toBe(true);
     expect(changed.map(({ offset }) => offset / 2 ** 24)).toEqual([1, 2]);
+  });
+
+  it("leaves a frozen guest paused, takes no connection for it, and resumes it once", async () => {
+    const { boot, calls } = await driverOfFake();
+    const machine = await boot();
+    await machine.thaw();
+    await machine.snapshot(await scratchFolder(), { freeze: true });
+    await expect(machine.dial(new AbortController().signal)).rejects.toThrow("frozen");
+    await machine.thaw();
+    await machine.thaw();
+    expect(calls().slice(-4)).toEqual([
+      "PUT /actions",
+      "PATCH /vm Paused",
+      "PUT /snapshot/create",
+      "PATCH /vm Resumed",
+    ]);
+  });
+
+  it.each([
+    ["refuse", "snapshot_incompatible"],
+    ["crash", "start_failed"],
+  ] as const)("tells a load that is met with %s by the code %s", async (fault, code) => {
+    const { engine } = await driverOfFake({ "PUT /snapshot/load": fault });
+    const snapshot = await scratchFolder();
+    await writeFile(snapshotFiles(snapshot).disk, "");
+    await expect(engine.restore(spec, snapshot)).rejects.toMatchObject({ code });
+    await expectNothingLeft();
   });
 
   it("resumes the guest after a snapshot that is refused", async () => {

@@ -34,7 +34,8 @@ createHttpServer(async (request, response) => {
     console.error("The double has crashed.");
     process.exit(148);
   } else if (fault === "refuse") {
-    response.writeHead(400).end(JSON.stringify({ fault_message: "The double refuses." }));
+    const topic = call === "PUT /snapshot/load" ? "Load snapshot error: " : "";
+    response.writeHead(400).end(JSON.stringify({ fault_message: `${topic}The double refuses.` }));
   } else if (fault !== "hang") {
     effects[call]?.(body);
     response.writeHead(204).end();

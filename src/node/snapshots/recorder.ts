@@ -1,0 +1,169 @@
+import type { Logger } from "pino";
+import type { Call } from "../../protocol/rpc/service.ts";
+import type { Clock } from "../../resources/clock.ts";
+import { SpaceError } from "../../resources/errors.ts";
+import type {
+  GuestDefaults,
+  Repository,
+  SessionRef,
+  Snapshot,
+  SnapshotWriter,
+} from "../../storage/snapshots/repository.ts";
+import type { Vm } from "../pool/vm.ts";
+import type { Origin, Supervisor } from "../supervisor/contract.ts";
+import { asSnapshotError } from "../supervisor/disk-errors.ts";
+import { PageSet } from "../supervisor/page-set.ts";
+import type { Checkout, Checkouts } from "./checkouts.ts";
+import type { Recorder, Recording } from "./contract.ts";
+import {
+  applyDifference,
+  findData,
+  findDifference,
+  readDifference,
+  type Difference,
+  type Instant,
+} from "./difference.ts";
+import type { ImageTransfers } from "./image-transfers.ts";
+import type { Turns } from "./turns.ts";
+import { unending } from "./waiting.ts";
+
+/** What all recorders of a node share. */
+export interface RecorderParts {
+  supervisor: Supervisor;
+  repository: Repository;
+  checkouts: Checkouts;
+  images: ImageTransfers;
+  turns: Turns;
+  clock: Clock;
+  logger: Logger;
+}
+
+export interface Recorded {
+  session: SessionRef;
+  run: number;
+  defaults: GuestDefaults;
+  /** The content that the VM was restored from. Unknown for one that was adopted. */
+  contentId: string | undefined;
+}
+
+/** Keeps a mirror of the session's last snapshot, so that finding what has changed takes a comparison and no hash. */
+export class MirroringRecorder implements Recorder {
+  private origin: Origin | undefined;
+  private writer: SnapshotWriter | undefined;
+  /** The files of the writer's parent, or of the template if it has none. */
+  private mirror: Checkout | undefined;
+  private recording: Promise<unknown> = Promise.resolve();
+  private readonly id: string;
+
+  constructor(
+    private readonly vm: Vm,
+    private readonly of: Recorded,
+    private readonly parts: RecorderParts,
+  ) {
+    this.id = vm.machine.id;
+  }
+
+  record(recording: Recording, signal: AbortSignal): Promise<Snapshot> {
+    const recorded = this.captureAndStore(recording, { signal }).catch((error: unknown) => {
+      signal.throwIfAborted();
+      throw asSnapshotError(error);
+    });
+    this.recording = recorded.catch(() => undefined);
+    return recorded;
+  }
+
+  async thaw(): Promise<void> {
+    try {
+      await this.parts.supervisor.thaw({ id: this.id }, unending());
+    } finally {
+      // If the guest could not be thawed, its probes will say so.
+      this.vm.isFrozen = false;
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.recording;
+    await this.mirror?.release();
+    this.mirror = undefined;
+  }
+
+  private async captureAndStore(recording: Recording, call: Call): Promise<Snapshot> {
+    const { turns, clock, logger } = this.parts;
+    const startedMs = clock.now();
+    this.vm.isFrozen ||= recording.freeze;
+    // A guest that is to be frozen does not run on while it waits for its turn.
+    const frozen = recording.freeze ? await this.capture(true, call) : undefined;
+    return turns.take(recording.cause !== "Rolling", call.signal, async () => {
+      const instant = frozen ?? (await this.capture(false, call));
+      const snapshot = await this.store(instant, recording, call);
+      const { id, cause, storedBytes } = snapshot.info;
+      const figures = { stallMs: instant.stallMs, storedBytes, totalMs: clock.now() - startedMs };
+      logger.debug({ session: this.of.session.uid, snapshot: id, cause, ...figures }, "snapshot stored");
+      return snapshot;
+    });
+  }
+
+  private async capture(freeze: boolean, call: Call): Promise<Instant & { takenMs: number }> {
+    const { supervisor, checkouts, clock } = this.parts;
+    const { head, items } = await checkouts.withRoom(() => supervisor.capture({ id: this.id, freeze }, call));
+    // Taken afterwards, so that a snapshot never holds anything that happened later than its time.
+    const takenMs = clock.now();
+    return { ...head, takenMs, memory: await new PageSet(head.memoryBytes).receive(items) };
+  }
+
+  private async store(instant: Instant & { takenMs: number }, { cause, label }: Recording, call: Call) {
+    const { supervisor, images } = this.parts;
+    const { needs, templateId } = (this.origin ??= await supervisor.describe({ id: this.id }, call));
+    const writer = (this.writer ??= await this.openWriter());
+    const { parent } = writer;
+    const mirror = (this.mirror ??= await this.checkOut(parent, call));
+    const difference = await findDifference(supervisor, { instant, mirror: mirror.files, size: needs.size }, call);
+
+    // The parent keeps its own images from being collected.
+    const kept = parent?.info.diskOnly
+      ? [parent.info.needs.images.root]
+      : Object.values(parent?.info.needs.images ?? {});
+    await images.upload(
+      Object.values(needs.images).filter((digest) => !kept.includes(digest)),
+      call.signal,
+    );
+
+    const template = parent ? undefined : await findData(supervisor, mirror.files, call);
+    const base =
+      template && templateId ? { id: templateId, read: () => readDifference(template, mirror.files) } : undefined;
+    const changes = readDifference(difference, instant);
+    const snapshot = await writer.commit(
+      { takenMs: instant.takenMs, cause, label, needs, defaults: this.of.defaults, changes, base },
+      call.signal,
+    );
+    await this.catchUp(mirror, snapshot, instant, difference);
+    return snapshot;
+  }
+
+  private async openWriter(): Promise<SnapshotWriter> {
+    const { session, run, contentId } = this.of;
+    const writer = await this.parts.repository.openWriter(session, run);
+    if (contentId === undefined || contentId === writer.parent?.contentId) return writer;
+    throw new SpaceError("snapshot_failed", "The VM was not restored from its session's newest snapshot.");
+  }
+
+  private checkOut(parent: Snapshot | undefined, { signal }: Call): Promise<Checkout> {
+    const { checkouts } = this.parts;
+    return parent ? checkouts.acquire(parent, signal) : checkouts.ofTemplate(this.id, this.of.session.tenant, signal);
+  }
+
+  /** The snapshot is durable whatever happens here. A mirror that is lost is fetched again, and pages are sent again. */
+  private async catchUp(mirror: Checkout, snapshot: Snapshot, instant: Instant, difference: Difference) {
+    const { supervisor, logger } = this.parts;
+    this.mirror = undefined;
+    try {
+      this.mirror = await mirror
+        .advance(snapshot, (files) => applyDifference(difference, instant, files))
+        .finally(() =>
+          supervisor.acknowledge({ id: this.id, sequence: instant.sequence }, unending()).catch(() => undefined),
+        );
+    } catch (err) {
+      logger.warn({ err, session: this.of.session.uid }, "could not keep a copy of a snapshot on the node");
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { hasCode, SpaceError } from "../../resources/errors.ts";
+import type { EngineOffer } from "../../resources/isolation.ts";
+import type { Snapshot } from "../../storage/snapshots/repository.ts";
+import type { Vm } from "../pool/vm.ts";
+import { bootSeconds, type Vms } from "../pool/vms.ts";
+import type { Supervisor } from "../supervisor/contract.ts";
+import type { Checkouts } from "./checkouts.ts";
+import type { ImageTransfers } from "./image-transfers.ts";
+import { unending, unlessAborted } from "./waiting.ts";
+
+export interface RestoreParts {
+  supervisor: Supervisor;
+  vms: Vms;
+  checkouts: Checkouts;
+  images: ImageTransfers;
+}
+
+const wakeSeconds = 60;
+const remedy = "Use a node like the one that took it, or rewind or fork with diskOnly to boot afresh on its files.";
+
+export async function restore(parts: RestoreParts, snapshot: Snapshot, offer: EngineOffer, signal: AbortSignal) {
+  const { needs, diskOnly } = snapshot.info;
+  if (!diskOnly && needs.format !== offer.snapshotFormat) {
+    const formats = `The snapshot has the format ${needs.format}, and this node loads ${String(offer.snapshotFormat)}.`;
+    throw new SpaceError("snapshot_incompatible", `${formats} ${remedy}`);
+  }
+  const vm = await load(parts, snapshot, offer, signal);
+  try {
+    const answered = vm.within(diskOnly ? bootSeconds : wakeSeconds, () => vm.daemon.ping({}, vm.call));
+    await unlessAborted(answered, signal);
+  } catch (error) {
+    await vm.destroy();
+    throw hasCode(error, "sandbox_lost") ? new SpaceError("start_failed", error.message, { cause: error }) : error;
+  }
+  vm.monitor();
+  return vm;
+}
+
+async function load(parts: RestoreParts, snapshot: Snapshot, offer: EngineOffer, signal: AbortSignal): Promise<Vm> {
+  const { supervisor, vms, checkouts, images } = parts;
+  const { needs, diskOnly } = snapshot.info;
+  const downloading = images.download(diskOnly ? [needs.images.root] : Object.values(needs.images), signal);
+  // Its failure is seen once there is a checkout to release.
+  downloading.catch(() => undefined);
+  const checkout = await checkouts.acquire(snapshot, signal);
+  try {
+    await downloading;
+    const params = { shelfId: checkout.files.shelfId, engine: offer.name, needs, diskOnly };
+    const vm = vms.attach((await checkouts.withRoom(() => supervisor.load(params, unending()))).id);
+    if (diskOnly) await checkout.release();
+    else vm.onDestroyed(() => checkout.release());
+    return vm;
+  } catch (error) {
+    // The fault may lie in the node's copy, so the next try fetches another.
+    await (signal.aborted ? checkout.release() : checkout.discard());
+    if (!hasCode(error, "snapshot_incompatible")) throw error;
+    throw new SpaceError(error.code, `${remedy} ${error.message}`, { cause: error });
+  }
+}
