@@ -1,0 +1,97 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { SpaceError } from "../../../resources/errors.ts";
+import type { BlobStore } from "../../blobs/blobs.ts";
+import { ahead, gather, mapAll } from "../ahead.ts";
+import { asCorruption, Corruption, decodeEnvelope, encodeEnvelope } from "../format/envelope.ts";
+
+const chunkBytes = 4 * 1024 * 1024;
+const chunksAhead = 3;
+
+const Manifest = z.object({ chunks: z.int() });
+
+/** One upload of an image. Each has a folder of its own, so that removing one never touches its replacement. */
+export class ImageCopy {
+  readonly manifest: string;
+  readonly doomed: string;
+
+  constructor(
+    private readonly blobs: BlobStore,
+    readonly folder: string,
+  ) {
+    this.manifest = `${folder}manifest`;
+    this.doomed = `${folder}doomed`;
+  }
+
+  chunk(index: number): string {
+    return `${this.folder}chunk-${index}`;
+  }
+
+  async write(digest: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+    const hash = createHash("sha256");
+    let chunks = 0;
+    const put = (chunk: Buffer) => {
+      hash.update(chunk);
+      return this.blobs.put(this.chunk(chunks++), chunk);
+    };
+    try {
+      await gather(ahead(inChunks(bytes), chunksAhead, put));
+      if (hash.digest("hex") !== digest) {
+        throw new SpaceError(
+          "snapshot_failed",
+          `The image ${digest} has changed on its node. Clear SPACE_CACHE there.`,
+        );
+      }
+    } catch (error) {
+      await this.remove().catch(() => undefined);
+      throw error;
+    }
+    await this.blobs.put(this.manifest, encodeEnvelope({ chunks }));
+  }
+
+  /** Undefined unless its upload has ended. */
+  async chunks(): Promise<number | undefined> {
+    const bytes = await this.blobs.get(this.manifest);
+    return bytes && decodeEnvelope(this.manifest, bytes, Manifest).header.chunks;
+  }
+
+  async isWhole(): Promise<boolean> {
+    const chunks = await this.chunks().catch(asCorruption);
+    if (chunks === undefined || chunks instanceof Corruption) return false;
+    const names = new Set(await this.names());
+    return Array.from({ length: chunks }, (_, index) => this.chunk(index)).every((name) => names.has(name));
+  }
+
+  /** In this order: a removal that has begun either still shows its mark, or has finished. */
+  async isUsable(): Promise<boolean> {
+    return !(await this.blobs.get(this.doomed)) && this.isWhole();
+  }
+
+  async remove(): Promise<void> {
+    await this.blobs.delete(this.manifest);
+    const chunks = (await this.names()).filter((name) => name !== this.doomed);
+    await mapAll(chunks, (name) => this.blobs.delete(name));
+    await this.blobs.delete(this.doomed);
+  }
+
+  private async names(): Promise<string[]> {
+    return (await gather(this.blobs.list({ prefix: this.folder }))).map(({ name }) => name);
+  }
+}
+
+async function* inChunks(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
+  let chunk = Buffer.alloc(chunkBytes);
+  let filled = 0;
+  for await (let piece of bytes) {
+    while (filled + piece.length >= chunkBytes) {
+      chunk.set(piece.subarray(0, chunkBytes - filled), filled);
+      piece = piece.subarray(chunkBytes - filled);
+      yield chunk;
+      chunk = Buffer.alloc(chunkBytes);
+      filled = 0;
+    }
+    chunk.set(piece, filled);
+    filled += piece.length;
+  }
+  if (filled > 0) yield chunk.subarray(0, filled);
+}

@@ -1,0 +1,70 @@
+import type { Clock } from "../../resources/clock.ts";
+import type { BlobStore } from "../blobs/blobs.ts";
+import type { DataKeySource } from "../keys/keys.ts";
+import type { Access } from "./access.ts";
+import { branch, labelNewest } from "./copies.ts";
+import { openEntry, toSnapshot, type Entry, type SnapshotHeader } from "./format/entry.ts";
+import { checkedSession } from "./format/names.ts";
+import { findEntry, listSnapshots, newestEntry, removeSnapshot, snapshotNotFound } from "./history.ts";
+import { Images } from "./images/images.ts";
+import { SessionLog } from "./log/session-log.ts";
+import { readSnapshot } from "./read.ts";
+import type { Repository, SessionRef } from "./repository.ts";
+import { Catalogue } from "./upkeep/catalogue.ts";
+import { Tidier } from "./upkeep/tidy.ts";
+import { verify } from "./upkeep/verify.ts";
+import { openWriter } from "./writer.ts";
+
+export interface RepositoryOptions {
+  blobs: BlobStore;
+  /** Asked at most once in each operation. */
+  keys: DataKeySource;
+  clock: Clock;
+}
+
+export function openRepository({ blobs, keys, clock }: RepositoryOptions): Repository {
+  const catalogue = new Catalogue(blobs);
+  const tidier = new Tidier(catalogue, keys, clock);
+  const images = new Images(blobs, (signal) => catalogue.images(signal));
+  const logOf = (session: SessionRef) => new SessionLog(blobs, checkedSession(session));
+  const unlock = async (tenant: string): Promise<Access> => ({ blobs, tenant, key: await keys(tenant) });
+  const opened = async (entry: Entry<SnapshotHeader>) =>
+    toSnapshot(await openEntry(await keys(entry.session.tenant), entry));
+
+  return {
+    async newest(session) {
+      const entry = await newestEntry(logOf(session));
+      return entry && opened(entry);
+    },
+    find: async (session, point) => opened(await findEntry(logOf(session), point)),
+    list: async (session, page) => listSnapshots(logOf(session), () => keys(session.tenant), page),
+    async *read(snapshot, files, signal) {
+      yield* readSnapshot(await unlock(snapshot.session.tenant), snapshot, files, signal);
+    },
+
+    async claim(session, run) {
+      await logOf(session).claim(run);
+    },
+    openWriter: async (session, run) => openWriter(logOf(session), run, () => unlock(session.tenant)),
+    async branch(request) {
+      const into = checkedSession(request.into);
+      if (request.source.session.tenant !== into.tenant) throw snapshotNotFound(request.source.info.id);
+      return toSnapshot(await branch(await unlock(into.tenant), clock, { ...request, into }));
+    },
+    async labelNewest(session, label) {
+      return toSnapshot(await labelNewest(await unlock(session.tenant), clock, logOf(session), label));
+    },
+    remove: async (session, snapshot) => removeSnapshot(logOf(session), snapshot),
+    deleteSession: async (session) => logOf(session).delete(),
+
+    tenants: () => catalogue.tenants(),
+    tidy: (tenant, policy, signal) => tidier.tidy(tenant, policy, signal),
+    async verify({ tenant, uid }, signal) {
+      const logs = uid === undefined ? await catalogue.logs(tenant) : [logOf({ tenant, uid })];
+      // A tenant that has stored nothing may have no key yet.
+      if (logs.length === 0) return { snapshots: 0, checkedBytes: 0, problems: [] };
+      return verify(await unlock(tenant), logs, images, signal);
+    },
+    images,
+  };
+}

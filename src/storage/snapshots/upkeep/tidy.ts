@@ -1,0 +1,92 @@
+import type { Clock } from "../../../resources/clock.ts";
+import { hasCode } from "../../../resources/errors.ts";
+import type { DataKey, DataKeySource } from "../../keys/keys.ts";
+import { mapAll } from "../ahead.ts";
+import { isBase } from "../format/names.ts";
+import type { TidyOutcome, TidyPolicy } from "../repository.ts";
+import type { Catalogue, Known, LogSurvey } from "./catalogue.ts";
+import { dropLapsedPins, purgeDeleted, retireBase, storedUids } from "./clear-out.ts";
+import { collect, type Collection } from "./collect.ts";
+import { expired, overQuota } from "./retention.ts";
+
+/** Applies retention and quotas, and frees what nothing uses. */
+export class Tidier {
+  /** What each tenant's last collection left. */
+  private readonly states = new Map<string, string>();
+
+  constructor(
+    private readonly catalogue: Catalogue,
+    private readonly keys: DataKeySource,
+    private readonly clock: Clock,
+  ) {}
+
+  async tidy(tenant: string, policy: TidyPolicy, signal: AbortSignal): Promise<TidyOutcome> {
+    const { catalogue } = this;
+    const deleted = await purgeDeleted(catalogue.blobs, tenant, signal);
+    const collection = { catalogue, tenant, deleted, key: this.keyOnce(tenant), signal };
+
+    const old = (await this.sessions(collection)).flatMap(({ log, snapshots }) =>
+      expired(snapshots, policy.retentionSeconds.get(log.session.uid), this.clock.now()),
+    );
+    await this.remove(collection, old);
+    let { storedBytes, complete } = await this.free(collection);
+
+    const trimmed = new Map<string, number>();
+    // History that only ever grew frees next to nothing, so each round that falls short reaches twice as far.
+    for (let reach = 1; complete && storedBytes > (policy.quotaBytes ?? Infinity); reach *= 2) {
+      const histories = (await this.sessions(collection)).map(({ snapshots }) => snapshots);
+      const oldest = overQuota(histories, (storedBytes - (policy.quotaBytes ?? 0)) * reach);
+      if (!(await this.remove(collection, oldest))) break;
+      for (const { session } of oldest) trimmed.set(session.uid, (trimmed.get(session.uid) ?? 0) + 1);
+      ({ storedBytes, complete } = await this.free(collection));
+    }
+    return { storedBytes, trimmed };
+  }
+
+  private keyOnce(tenant: string): Collection["key"] {
+    let asked: Promise<DataKey | undefined> | undefined;
+    return () =>
+      (asked ??= this.keys(tenant).catch((error: unknown) => {
+        if (hasCode(error, "key_revoked", "key_unavailable")) return undefined;
+        throw error;
+      }));
+  }
+
+  private async sessions({ catalogue, tenant, deleted, signal }: Collection): Promise<LogSurvey[]> {
+    const logs = (await catalogue.logs(tenant)).filter(({ session: { uid } }) => !isBase(uid) && !deleted.has(uid));
+    return mapAll(logs, (log) => catalogue.survey(log, signal));
+  }
+
+  /** False if it removed nothing. History stands still while its key is away. */
+  private async remove({ catalogue, key, signal }: Collection, snapshots: Known[]): Promise<boolean> {
+    if (snapshots.length === 0 || !(await key())) return false;
+    await mapAll(snapshots, ({ name }) => {
+      signal.throwIfAborted();
+      return catalogue.blobs.delete(name);
+    });
+    return true;
+  }
+
+  /** Unless it is `complete`, `storedBytes` may count what nothing uses. */
+  private async free(collection: Collection): Promise<{ storedBytes: number; complete: boolean }> {
+    const { catalogue, tenant } = collection;
+    await dropLapsedPins(catalogue.blobs, tenant);
+    await this.retireBases(collection);
+    const state = await collect(collection, this.states.get(tenant) ?? "");
+    if (state) this.states.set(tenant, state);
+    else this.states.delete(tenant);
+    return { storedBytes: await catalogue.storedBytes(tenant), complete: state !== undefined };
+  }
+
+  private async retireBases(collection: Collection): Promise<void> {
+    const { catalogue, tenant, signal } = collection;
+    const bases = (await storedUids(catalogue.blobs, tenant)).filter(isBase);
+    if (bases.length === 0) return;
+    const pinned = await catalogue.pinned(tenant, signal);
+    const sessions = await this.sessions(collection);
+    const snapshots = [pinned, ...sessions].flatMap((survey) => survey.snapshots);
+    const used = new Set(snapshots.map(({ header }) => header.content.base));
+    const use = { used, hasSessions: sessions.some(({ entries }) => entries.length > 0), nowMs: this.clock.now() };
+    for (const uid of bases) await retireBase(catalogue.blobs, tenant, uid, use);
+  }
+}
