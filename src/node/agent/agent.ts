@@ -1,20 +1,25 @@
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { Guest } from "../../protocol/guest.ts";
+import type { NodeControl } from "../../protocol/node-control.ts";
 import type { Clock } from "../../resources/clock.ts";
-import { hasCode, SpaceError } from "../../resources/errors.ts";
-import { isAtLeast } from "../../resources/isolation.ts";
-import { sandboxKind, type Sandbox } from "../../resources/sandbox.ts";
-import { resolveTemplate, templateKind } from "../../resources/template.ts";
+import type { Flavour } from "../../resources/node.ts";
+import { sandboxKind } from "../../resources/sandbox.ts";
+import { templateKind } from "../../resources/template.ts";
+import type { BlobStore } from "../../storage/blobs/blobs.ts";
+import { openRepository } from "../../storage/snapshots/open.ts";
 import { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
+import type { Vm } from "../pool/vm.ts";
 import { Vms } from "../pool/vms.ts";
 import { WarmPool } from "../pool/warm-pool.ts";
+import { openNodeSnapshots } from "../snapshots/open.ts";
 import type { Supervisor } from "../supervisor/contract.ts";
 import { nodeMetrics } from "./metrics.ts";
 import { publishNode } from "./publisher.ts";
-import type { Start } from "./sandbox-run.ts";
 import { NodeSandboxes } from "./sandboxes.ts";
+import { KeyLoans } from "./sessions/key-loans.ts";
+import { Starts } from "./starts.ts";
 import { warmTargets } from "./warm-targets.ts";
 
 export interface AgentOptions {
@@ -25,6 +30,7 @@ export interface AgentOptions {
   /** Warm VMs of the built-in template. */
   baseWarmPool: number;
   store: ResourceStore;
+  blobs: BlobStore;
   logger: Logger;
   metrics: Registry;
   clock: Clock;
@@ -33,12 +39,10 @@ export interface AgentOptions {
 export interface Agent {
   /** Fails with `sandbox_lost` if this node has no live VM for the sandbox. */
   guest(sandboxUid: string): Guest;
-  /** The sandboxes' VMs are either destroyed, or left with the supervisor for the next agent to adopt. */
+  control: NodeControl;
+  /** Suspends the sessions. The other VMs are either destroyed, or left with the supervisor for the next agent. */
   stop(sandboxVms: "destroy" | "leave"): Promise<void>;
 }
-
-/** The user of the `base` image. */
-const defaultUser = "user";
 
 /** Publishes the node, keeps its pool warm, and runs the sandboxes that are placed on it. */
 export async function startAgent(options: AgentOptions): Promise<Agent> {
@@ -70,45 +74,27 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     publisher.refresh();
   }
 
-  async function prepare({ metadata, spec, status: { placement, size } }: Sandbox): Promise<Start> {
-    // A mirror could still hold a template as it was before an edit that the sandbox's creator has seen.
-    const stored = await untilAvailable(() =>
-      store.get(templateKind, { namespace: metadata.namespace, name: spec.template }),
-    );
-    const template = resolveTemplate(spec.template, stored);
-    if (!template) throw new SpaceError("unknown_template", `The template "${spec.template}" has been deleted.`);
-    const offer = engines.find(
-      ({ name, isolation }) => name === placement?.engine && isAtLeast(isolation, placement.isolation),
-    );
-    if (!offer || !size) throw new SpaceError("unschedulable", "The node no longer offers what it was chosen for.");
-
-    const flavour = { engine: offer.name, size };
-    await vms.ensureTemplate(flavour);
-    const { user = defaultUser, workdir, env } = template;
-    return {
-      identity: { hostname: metadata.name, user, workdir, env: { ...env, ...spec.env } },
-      async claim() {
-        const { vm, warm } = await pool.claim(flavour);
-        metrics.claims.inc({ engine: offer.name, pool: warm ? "hit" : "miss" });
-        return vm;
-      },
-    };
+  async function claimFromPool(flavour: Flavour): Promise<Vm> {
+    const { vm, warm } = await pool.claim(flavour);
+    metrics.claims.inc({ engine: flavour.engine, pool: warm ? "hit" : "miss" });
+    return vm;
   }
 
-  /** An outage of the store delays a start, and does not fail it. */
-  async function untilAvailable<T>(read: () => Promise<T>): Promise<T> {
-    for (;;) {
-      try {
-        return await read();
-      } catch (error) {
-        if (!hasCode(error, "unavailable") || lifetime.signal.aborted) throw error;
-        await new Promise<void>((resolve) => clock.after(1000, resolve));
-      }
-    }
-  }
+  const loans: KeyLoans = new KeyLoans(
+    {
+      hasSession: (tenant) => sandboxes.runsOf(tenant).some(({ sandbox }) => sandbox.spec.session),
+      revoke: (tenant) => Promise.all(sandboxes.runsOf(tenant).map((run) => run.revoke())),
+      evict: (matches) => snapshots.evict(matches),
+    },
+    clock,
+    (err) => logger.error({ err }, "could not drop what the node holds of a tenant"),
+  );
+  const repository = openRepository({ blobs: options.blobs, keys: loans.get, clock });
+  const snapshots = await openNodeSnapshots({ supervisor, vms, repository, clock, logger });
+  const starts = new Starts({ engines, vms, claimFromPool, store, repository, snapshots, clock });
 
   const sandboxes: NodeSandboxes = new NodeSandboxes({
-    ...{ nodeName, store, mirror, clock, logger, prepare },
+    ...{ nodeName, store, mirror, clock, logger, starts },
     onRecorded: ({ reason }) => metrics.transitions.inc({ reason }),
   });
   const orphans = machines.filter(({ id, sandboxUid }) => !sandboxes.adopt(sandboxUid, () => vms.attach(id)));
@@ -123,11 +109,24 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
 
   return {
     guest: (uid) => sandboxes.guest(uid),
+    control: {
+      lend(params) {
+        loans.accept(params);
+        return Promise.resolve({});
+      },
+      snapshot: async ({ sandboxUid, label }) => sandboxes.keeper(sandboxUid).snapshot(label),
+      async touch({ sandboxUid }) {
+        await sandboxes.keeper(sandboxUid).touch();
+        return {};
+      },
+    },
     async stop(sandboxVms) {
       stopWarming();
-      await Promise.all([publisher.stop(), sandboxes.stop(sandboxVms), pool.close(), vms.close()]).finally(() =>
-        lifetime.abort(),
-      );
+      const stopped = sandboxes.stop(sandboxVms).finally(() => vms.close());
+      await Promise.all([publisher.stop(), pool.close(), stopped]).finally(() => {
+        loans.close();
+        lifetime.abort();
+      });
     },
   };
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { hasEnded, vmFinalizer, type Sandbox, type Transition } from "../../resources/sandbox.ts";
 
 /** What the node knows of its own work for a sandbox. */
@@ -31,7 +32,14 @@ export function nextStep(sandbox: Sandbox | undefined, run: RunState | undefined
       ? { do: "record", sandbox, change: nodeRestarted }
       : { do: "start", sandbox };
   }
-  const { reason, observedGeneration } = sandbox.status;
-  const isRecorded = run.report?.reason === reason && observedGeneration === sandbox.metadata.generation;
-  return run.report && !isRecorded ? { do: "record", sandbox, change: run.report } : { do: "nothing" };
+  const change = run.report;
+  return change && !isRecorded(change, sandbox) ? { do: "record", sandbox, change } : { do: "nothing" };
+}
+
+function isRecorded(report: Transition, { metadata, status }: Sandbox): boolean {
+  const fields = ["reason", "suspendFailure", "snapshotFailure"] as const;
+  return (
+    status.observedGeneration === metadata.generation &&
+    fields.every((field) => isDeepStrictEqual(report[field], status[field]))
+  );
 }

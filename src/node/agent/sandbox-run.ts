@@ -1,36 +1,49 @@
+import type { Logger } from "pino";
 import type { Guest, Identity } from "../../protocol/guest.ts";
-import { SpaceError, toError } from "../../resources/errors.ts";
-import type { Sandbox, Transition } from "../../resources/sandbox.ts";
-import { Vm } from "../pool/vm.ts";
+import type { Clock } from "../../resources/clock.ts";
+import { hasCode, SpaceError, toError } from "../../resources/errors.ts";
+import type { Sandbox, SessionBinding, Transition } from "../../resources/sandbox.ts";
+import type { Vm } from "../pool/vm.ts";
 import { runMainCommand } from "./main-command.ts";
+import { Camera } from "./sessions/camera.ts";
+import { endings, type Ending } from "./sessions/endings.ts";
+import { SessionKeeper } from "./sessions/keeper.ts";
+import type { Starts } from "./starts.ts";
 
-export interface Start {
-  identity: Identity;
-  claim(): Promise<Vm>;
+export interface RunOptions {
+  starts: Starts;
+  onReport(): void;
+  clock: Clock;
+  logger: Logger;
 }
+
+const keyWithdrawn: Transition = { reason: "KeyWithdrawn", message: "Its tenant's key was revoked." };
 
 /** One sandbox's life on this node. It goes on by itself, and says when there is something new to record. */
 export class SandboxRun {
   /** What the sandbox's status should say. An end is reported only once the VM is gone. */
   report: Transition | undefined;
+  /** Set on a session's sandbox, once it has started. */
+  keeper: SessionKeeper | undefined;
+  private camera: Camera | undefined;
   private claiming: Promise<Vm> | undefined;
   private vm: Vm | undefined;
+  private readonly starting = new AbortController();
   private ending: Promise<void> | undefined;
   private outcome: Transition | undefined;
   private commandBegun = false;
 
   /**
-   * `start` may take a whole boot of the template to settle. An end does not wait for that, but does for a claim.
-   * A VM in its place is one that an earlier agent had started for this sandbox.
+   * A start may take a whole boot of the template. An end does not wait for that, but does for a claim.
+   * `adopted` is a VM that an earlier agent had started for this sandbox.
    */
   constructor(
     readonly sandbox: Sandbox,
-    start: Promise<Start> | Vm,
-    private readonly events: { onReport(): void; onError(error: unknown): void },
+    adopted: Vm | undefined,
+    private readonly options: RunOptions,
   ) {
-    this.start(start).catch((error: unknown) =>
-      this.finish({ reason: "StartFailed", message: toError(error).message }),
-    );
+    if (adopted) this.begin(this.hold(adopted), undefined);
+    else this.start().catch((error: unknown) => this.finish(failedStart(error)));
   }
 
   get isLive(): boolean {
@@ -42,7 +55,7 @@ export class SandboxRun {
       throw new SpaceError("sandbox_lost", this.outcome?.message ?? "The sandbox has ended.");
     // A caller has seen the sandbox Running, perhaps before this node's own write came back.
     this.beginCommand();
-    return this.vm.daemon;
+    return this.keeper?.watch(this.vm.daemon) ?? this.vm.daemon;
   }
 
   /** Called only once the sandbox is recorded as Running, so a command never runs in two VMs. In one, it starts once. */
@@ -52,8 +65,22 @@ export class SandboxRun {
     this.commandBegun = true;
     runMainCommand(this.vm, command, captureOutput).then(
       (outcome) => this.finish(outcome),
-      (error: unknown) => this.finish({ reason: "StartFailed", message: toError(error).message }),
+      (error: unknown) => this.finish(failedStart(error)),
     );
+  }
+
+  /** Ends a session's sandbox with nothing lost, if that can be done. A plain one is left as it is. */
+  async evacuate(): Promise<void> {
+    if (this.keeper) await this.keeper.evacuate();
+    else if (this.sandbox.spec.session) await this.end(outcomeOf(endings.evacuate));
+    await this.ending;
+  }
+
+  /** Ends the sandbox, come what may. A session is sealed in a last snapshot first. */
+  async revoke(): Promise<void> {
+    const hasNothingToSave = this.sandbox.spec.session && !this.keeper;
+    await this.keeper?.seal();
+    await this.end(hasNothingToSave ? outcomeOf(endings.seal) : keyWithdrawn);
   }
 
   /** Destroys the VM. The first outcome given is the one that is reported. After a failure it can be called again. */
@@ -65,43 +92,78 @@ export class SandboxRun {
   /** Gives the VM up without ending it. Whatever fails because of this is not the sandbox's outcome. */
   leave(): void {
     this.ending ??= Promise.resolve();
+    this.starting.abort();
+    void this.keeper?.stop();
     this.vm?.detach();
   }
 
-  private async start(start: Promise<Start> | Vm): Promise<void> {
-    if (start instanceof Vm) this.hold(start);
-    else await this.claim(await start);
-    if (this.ending) return;
-    this.report = { reason: "Started", message: "The sandbox can run commands." };
-    this.events.onReport();
-  }
-
-  private async claim(start: Start): Promise<void> {
+  private async start(): Promise<void> {
+    const start = await this.options.starts.prepare(this.sandbox, this.starting.signal);
     if (this.ending) return;
     this.claiming = start.claim();
-    const vm = await this.claiming;
-    this.hold(vm);
+    const vm = this.hold(await this.claiming);
     await vm.configure(start.identity);
     await vm.machine.assign(this.sandbox.metadata.uid);
+    this.begin(vm, start.identity);
   }
 
-  private hold(vm: Vm): void {
-    this.vm = vm;
+  private hold(vm: Vm): Vm {
     void vm.lost.then((loss) => this.finish(this.report ? loss : { ...loss, reason: "StartFailed" }));
+    return (this.vm = vm);
+  }
+
+  private begin(vm: Vm, identity: Identity | undefined): void {
+    if (this.ending) return;
+    const { session } = this.sandbox.spec;
+    if (session) this.keep(vm, session, identity);
+    this.reportRunning();
+  }
+
+  private keep(vm: Vm, session: SessionBinding, identity: Identity | undefined): void {
+    const { starts, clock, logger } = this.options;
+    const { suspendFailure, snapshotFailure } = this.sandbox.status;
+    this.camera = new Camera(vm, () => starts.recorder(this.sandbox, session, vm, identity), clock);
+    this.keeper = new SessionKeeper({
+      camera: this.camera,
+      failures: { suspendFailure, snapshotFailure },
+      onFailures: () => this.reportRunning(),
+      onEnd: (outcome) => this.finish(outcome),
+      clock,
+      logger,
+    });
+  }
+
+  private reportRunning(): void {
+    this.report = { reason: "Started", message: "The sandbox can run commands.", ...this.keeper?.failures };
+    this.options.onReport();
   }
 
   private finish(outcome: Transition): void {
-    this.end(outcome).catch((error: unknown) => this.events.onError(error));
+    this.end(outcome).catch((err: unknown) => this.options.logger.error({ err }, "could not destroy a VM"));
   }
 
   private async destroy(outcome: Transition | undefined): Promise<void> {
     this.outcome = outcome;
+    this.starting.abort();
     try {
+      const stopped = this.keeper?.stop();
       await Promise.allSettled([this.claiming]);
       await this.vm?.destroy();
+      await stopped;
+      await this.camera?.close();
     } finally {
       this.report = outcome;
-      this.events.onReport();
+      this.options.onReport();
     }
   }
+}
+
+function outcomeOf({ reason, message }: Ending): Transition {
+  return { reason, message };
+}
+
+function failedStart(error: unknown): Transition {
+  const { message } = toError(error);
+  if (hasCode(error, "snapshot_incompatible")) return { reason: "SnapshotIncompatible", message };
+  return { reason: hasCode(error, "snapshot_corrupt") ? "SnapshotCorrupt" : "StartFailed", message };
 }

@@ -9,13 +9,15 @@ import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
 import type { Vm } from "../pool/vm.ts";
 import { nextStep, nodeRestarted } from "./next-step.ts";
-import { SandboxRun, type Start } from "./sandbox-run.ts";
+import { SandboxRun } from "./sandbox-run.ts";
+import type { SessionKeeper } from "./sessions/keeper.ts";
+import type { Starts } from "./starts.ts";
 
 export interface SandboxesOptions {
   nodeName: string;
   store: ResourceStore;
   mirror: Mirror<Sandbox>;
-  prepare(sandbox: Sandbox): Promise<Start>;
+  starts: Starts;
   onRecorded(change: Transition): void;
   clock: Clock;
   logger: Logger;
@@ -26,6 +28,7 @@ export class NodeSandboxes {
   private readonly byName = new Map<string, SandboxRun>();
   private readonly byUid = new Map<string, SandboxRun>();
   private readonly queue: WorkQueue;
+  private isStopping = false;
 
   constructor(private readonly options: SandboxesOptions) {
     const { clock, logger } = options;
@@ -67,16 +70,32 @@ export class NodeSandboxes {
     return run.guest();
   }
 
-  /** If the VMs are destroyed, it tries once to record that. The next agent records whatever this misses. */
+  keeper(uid: string): SessionKeeper {
+    const keeper = this.byUid.get(uid)?.keeper;
+    if (!keeper) throw new SpaceError("not_running", "The session has no VM on this node.");
+    return keeper;
+  }
+
+  runsOf(tenant: string): SandboxRun[] {
+    return [...this.byUid.values()].filter(({ sandbox }) => sandbox.metadata.namespace === tenant);
+  }
+
+  /** Sessions are suspended first. It tries once to record each end, and the next agent records whatever this misses. */
   async stop(vms: "destroy" | "leave"): Promise<void> {
+    this.isStopping = true;
+    await Promise.allSettled([...this.byUid.values()].map((run) => run.evacuate()));
     await this.queue.stop();
     const runs = [...this.byUid.values()];
-    if (vms === "leave") {
-      for (const run of runs) run.leave();
-      return;
-    }
-    await Promise.all(runs.map((run) => run.end(nodeRestarted)));
-    await Promise.allSettled(runs.map(({ sandbox }) => this.reconcile(sandbox.metadata)));
+    if (vms === "destroy") await Promise.all(runs.map((run) => run.end(nodeRestarted)));
+    const ended = runs.filter((run) => !run.isLive);
+    for (const run of runs) run.leave();
+    await Promise.allSettled(ended.map((run) => this.recordEnd(run)));
+  }
+
+  /** The mirror may trail a write that the queue has just made. */
+  private async recordEnd(run: SandboxRun): Promise<void> {
+    const step = nextStep(await this.options.store.get(sandboxKind, run.sandbox.metadata), run);
+    if (step.do === "record") await this.record(step.sandbox, step.change);
   }
 
   private isHere(sandbox: Sandbox | undefined): boolean {
@@ -86,12 +105,15 @@ export class NodeSandboxes {
   private async reconcile(key: ObjectKey): Promise<void> {
     const sandbox = this.options.mirror.get(key);
     const run = this.byName.get(keyOf(key));
-    if (sandbox?.status.phase === "Running") this.byUid.get(sandbox.metadata.uid)?.beginCommand();
+    const ownRun = sandbox && this.byUid.get(sandbox.metadata.uid);
+    if (sandbox?.status.phase === "Running") ownRun?.beginCommand();
+    if (sandbox?.spec.session) ownRun?.keeper?.follow(sandbox.spec.session);
 
     const step = nextStep(this.isHere(sandbox) ? sandbox : undefined, run);
     switch (step.do) {
       case "start":
-        this.start(step.sandbox, this.options.prepare(step.sandbox));
+        // What is placed on a node that is stopping waits for its next agent.
+        if (!this.isStopping) this.start(step.sandbox, undefined);
         return;
       case "record":
         return this.record(step.sandbox, step.change);
@@ -104,19 +126,19 @@ export class NodeSandboxes {
     }
   }
 
-  private start(sandbox: Sandbox, start: Promise<Start> | Vm): void {
+  private start(sandbox: Sandbox, adopted: Vm | undefined): void {
     const { metadata } = sandbox;
-    const run = new SandboxRun(sandbox, start, {
-      onReport: () => this.queue.add(metadata),
-      onError: (err) => this.options.logger.error({ err, sandbox: keyOf(metadata) }, "could not destroy a VM"),
-    });
+    const { starts, clock } = this.options;
+    const logger = this.options.logger.child({ sandbox: keyOf(metadata) });
+    const run = new SandboxRun(sandbox, adopted, { starts, clock, logger, onReport: () => this.queue.add(metadata) });
     this.byName.set(keyOf(metadata), run);
     this.byUid.set(metadata.uid, run);
   }
 
   private async record(sandbox: Sandbox, change: Transition): Promise<void> {
     const { store, clock, logger } = this.options;
-    await store.updateStatus(sandboxKind, transition(sandbox, change, clock.now()));
+    const mended = { suspendFailure: undefined, snapshotFailure: undefined };
+    await store.updateStatus(sandboxKind, transition(sandbox, { ...mended, ...change }, clock.now()));
     if (change.reason === sandbox.status.reason) return;
     logger.info(
       { sandbox: keyOf(sandbox.metadata), reason: change.reason, exitCode: change.exitCode },

@@ -1,0 +1,78 @@
+import { sleep, type Clock } from "../../../resources/clock.ts";
+import { hasCode, SpaceError } from "../../../resources/errors.ts";
+import type { Snapshot } from "../../../storage/snapshots/repository.ts";
+import type { Vm } from "../../pool/vm.ts";
+import type { Recorder, Recording } from "../../snapshots/contract.ts";
+import type { Ending } from "./endings.ts";
+
+const longestFlushMs = 5000;
+const firstRetryMs = 250;
+const longestRetryMs = 4000;
+
+/** Takes the snapshots of one VM, and does for its guest what they call for. One call at a time. */
+export class Camera {
+  private recorder: Recorder | undefined;
+
+  constructor(
+    private readonly vm: Vm,
+    private readonly openRecorder: () => Promise<Recorder>,
+    private readonly clock: Clock,
+  ) {}
+
+  /** The guest runs on. */
+  async take(recording: Omit<Recording, "freeze">, signal: AbortSignal): Promise<Snapshot> {
+    if (recording.label !== undefined) await this.flush(signal);
+    return this.record({ ...recording, freeze: false }, signal).finally(() => this.catchUp());
+  }
+
+  /** The guest stays frozen, so that nothing happens in it that the snapshot lacks. After a failure, `thaw` it. */
+  async takeLast({ cause, retryMs, limitMs }: Ending, calledOff: AbortSignal): Promise<void> {
+    const limit = new AbortController();
+    const tooSlow = new SpaceError("timeout", "The last snapshot could not be stored in time.");
+    const cancelLimit = limitMs === undefined ? undefined : this.clock.after(limitMs, () => limit.abort(tooSlow));
+    const signal = AbortSignal.any([calledOff, limit.signal]);
+    try {
+      if (cause !== "Seal") await this.flush(signal);
+      const lastTryMs = this.clock.now() + retryMs;
+      for (let delayMs = firstRetryMs; ; delayMs = Math.min(2 * delayMs, longestRetryMs)) {
+        try {
+          await this.record({ cause, freeze: true }, signal);
+          return;
+        } catch (error) {
+          if (!hasCode(error, "unavailable", "key_unavailable") || this.clock.now() + delayMs > lastTryMs) throw error;
+          await sleep(this.clock, delayMs, signal);
+        }
+      }
+    } finally {
+      cancelLimit?.();
+    }
+  }
+
+  async thaw(): Promise<void> {
+    await this.recorder?.thaw();
+    this.catchUp();
+  }
+
+  async close(): Promise<void> {
+    await this.recorder?.close();
+  }
+
+  private async record(recording: Recording, signal: AbortSignal): Promise<Snapshot> {
+    this.recorder ??= await this.openRecorder();
+    signal.throwIfAborted();
+    return this.recorder.record(recording, signal);
+  }
+
+  /** Memory holds what is not yet on disk, so only a disk-only restore gains by this. A guest may ignore it. */
+  private async flush(signal: AbortSignal): Promise<void> {
+    const limit = new AbortController();
+    const cancel = this.clock.after(longestFlushMs, () => limit.abort());
+    await this.vm.daemon.flush({}, { signal: AbortSignal.any([signal, limit.signal]) }).catch(() => undefined);
+    cancel();
+  }
+
+  /** The guest's clock stands still while it does. A snapshot a minute would lose it most of a minute a day. */
+  private catchUp(): void {
+    this.vm.daemon.advanceClock({ nowMs: this.clock.now() }, this.vm.call).catch(() => undefined);
+  }
+}

@@ -1,0 +1,90 @@
+import { EventEmitter, once } from "node:events";
+import type { Loans } from "../../../protocol/node-control.ts";
+import type { Clock } from "../../../resources/clock.ts";
+import { SpaceError } from "../../../resources/errors.ts";
+import type { DataKey, DataKeySource } from "../../../storage/keys/keys.ts";
+
+/** What a node holds of its tenants besides their keys. */
+export interface Holdings {
+  hasSession(tenant: string): boolean;
+  /** Settles once no sandbox of the tenant has a VM. */
+  revoke(tenant: string): Promise<unknown>;
+  /** Drops cached snapshots. */
+  evict(matches: (tenant: string) => boolean): Promise<void>;
+}
+
+/** A node that has heard nothing for this long cannot know that no key was revoked. */
+export const unconfirmedMs = 60_000;
+const longestWaitMs = 10_000;
+
+/** The data keys that the controller has lent to this node. Each is kept only while it is lent, or a session needs it. */
+export class KeyLoans {
+  private readonly keys = new Map<string, DataKey>();
+  private readonly arrivals = new EventEmitter().setMaxListeners(0);
+  private readonly revoking = new Set<string>();
+  private cancelLapse: (() => void) | undefined;
+
+  constructor(
+    private readonly holdings: Holdings,
+    private readonly clock: Clock,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** A sandbox and its key arrive by different ways, so this waits a little for the key. */
+  readonly get: DataKeySource = async (tenant) => {
+    if (!this.keys.has(tenant)) await this.untilLent(tenant);
+    const key = this.keys.get(tenant);
+    if (key) return key;
+    throw new SpaceError("key_unavailable", "The controller has not lent the tenant's key to this node. Try again.");
+  };
+
+  accept({ keys, revoked }: Loans): void {
+    for (const [tenant, key] of Object.entries(keys)) {
+      this.keys.set(tenant, Buffer.from(key, "base64"));
+      this.arrivals.emit(`key:${tenant}`);
+    }
+    this.dropUnneeded((tenant) => Object.hasOwn(keys, tenant));
+    for (const tenant of revoked) this.revoke(tenant).catch(this.onError);
+    this.expectNews();
+  }
+
+  close(): void {
+    this.cancelLapse?.();
+    this.keys.clear();
+  }
+
+  /** The key goes last but for the cache, since it seals the sessions' last snapshots. */
+  private async revoke(tenant: string): Promise<void> {
+    if (this.revoking.has(tenant)) return;
+    this.revoking.add(tenant);
+    try {
+      await this.holdings.revoke(tenant);
+      this.keys.delete(tenant);
+      await this.holdings.evict((each) => each === tenant);
+    } finally {
+      this.revoking.delete(tenant);
+    }
+  }
+
+  private expectNews(): void {
+    this.cancelLapse?.();
+    this.cancelLapse = this.clock.after(unconfirmedMs, () => {
+      this.dropUnneeded(() => false);
+      this.holdings.evict(() => true).catch(this.onError);
+      this.expectNews();
+    });
+  }
+
+  private dropUnneeded(isLent: (tenant: string) => boolean): void {
+    for (const tenant of this.keys.keys()) {
+      if (!isLent(tenant) && !this.holdings.hasSession(tenant)) this.keys.delete(tenant);
+    }
+  }
+
+  private async untilLent(tenant: string): Promise<void> {
+    const waiting = new AbortController();
+    const cancel = this.clock.after(longestWaitMs, () => waiting.abort());
+    await once(this.arrivals, `key:${tenant}`, waiting).catch(() => undefined);
+    cancel();
+  }
+}
