@@ -2,7 +2,7 @@ import type { Guest } from "../../../protocol/guest.ts";
 import { isStreamed, type Call } from "../../../protocol/rpc/service.ts";
 import type { Clock } from "../../../resources/clock.ts";
 
-type Method = (params: never, call: Call) => Promise<object>;
+type Method = (params: never, call: never) => Promise<object>;
 
 /** Says when a session has had no open call for a while. What runs inside the guest does not count. */
 export class Idleness {
@@ -34,7 +34,7 @@ export class Idleness {
   watch(guest: Guest): Guest {
     const methods = Object.entries({ ...guest }).map(([name, method]: [string, Method]) => [
       name,
-      (params: never, call: Call) => this.count(method(params, call), call),
+      (params: never, call: never) => this.count(method(params, call), call),
     ]);
     // Each method keeps its type, which `fromEntries` cannot carry over.
     return Object.fromEntries(methods) as Guest;

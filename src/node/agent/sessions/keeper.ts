@@ -77,6 +77,7 @@ export class SessionKeeper {
 
   /** If no snapshot can be stored, the guest carries on. */
   async evacuate(): Promise<void> {
+    this.turns.callOff((job) => job === "rolling");
     await this.endWith("evacuate", endings.evacuate).catch(() => undefined);
   }
 

@@ -1,0 +1,54 @@
+import { setImmediate as settle } from "node:timers/promises";
+import { expect, it } from "vitest";
+import { KeyLoans, unconfirmedMs } from "../../../../src/node/agent/sessions/key-loans.ts";
+import { ManualClock } from "../../../support/manual-clock.ts";
+
+const key = Buffer.alloc(32, 7);
+const lent = (...tenants: string[]) => Object.fromEntries(tenants.map((tenant) => [tenant, key.toString("base64")]));
+
+function open() {
+  const clock = new ManualClock();
+  const cached = new Set(["busy", "other"]);
+  const sealedWith: unknown[] = [];
+  const fakeHoldings = {
+    hasSession: (tenant: string) => tenant === "busy",
+    revoke: async (tenant: string) => sealedWith.push(await loans.get(tenant)),
+    evict: async (matches) => cached.forEach((tenant) => matches(tenant) && cached.delete(tenant)),
+  };
+  const loans = new KeyLoans(fakeHoldings, clock, (error) => expect.fail(String(error)));
+  async function holds(tenant: string) {
+    const answer = loans.get(tenant).then(Boolean, () => false);
+    clock.advance(10_000);
+    return answer;
+  }
+  return { clock, loans, cached, sealedWith, holds };
+}
+
+it("waits for a key that is on its way", async () => {
+  const { loans } = open();
+  const waiting = loans.get("busy");
+  loans.accept({ keys: lent("busy"), revoked: [] });
+  expect(await waiting).toEqual(key);
+});
+
+it("keeps a key that is no longer lent only for a session that runs", async () => {
+  const { loans, holds } = open();
+  loans.accept({ keys: lent("busy", "other"), revoked: [] });
+  loans.accept({ keys: {}, revoked: [] });
+  expect([await holds("busy"), await holds("other")]).toEqual([true, false]);
+});
+
+it("seals with a revoked key, and then drops it and the tenant's cache", async () => {
+  const { loans, cached, sealedWith, holds } = open();
+  loans.accept({ keys: lent("busy"), revoked: [] });
+  loans.accept({ keys: {}, revoked: ["busy"] });
+  await settle();
+  expect([sealedWith, await holds("busy"), [...cached]]).toEqual([[key], false, ["other"]]);
+});
+
+it("drops its cache, but stops no session, when the controller has been silent", async () => {
+  const { clock, loans, cached, holds } = open();
+  loans.accept({ keys: lent("busy", "other"), revoked: [] });
+  clock.advance(unconfirmedMs);
+  expect([await holds("busy"), await holds("other"), cached.size]).toEqual([true, false, 0]);
+});
