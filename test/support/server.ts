@@ -29,10 +29,14 @@ export function testEnvironment(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEn
   return { SPACE_KVM: "off", ...Object.fromEntries(inherited), ...extra };
 }
 
-/** Starts the real `space serve` on a free port of loopback. It learns the port from the log, so keep that at `info`. */
-export async function startServer(env: NodeJS.ProcessEnv = {}): Promise<TestServer> {
+/**
+ * Starts the real `space serve` on a free port of loopback. It learns the port from the log, so keep that at `info`.
+ * `wrapper` is a command that becomes the one given after it.
+ */
+export async function startServer(env: NodeJS.ProcessEnv = {}, wrapper: string[] = []): Promise<TestServer> {
   const home = env.SPACE_HOME ?? (await mkdtemp(join(tmpdir(), "space-test-")));
-  const child = spawn(process.execPath, [launcher, "serve", "--listen", "127.0.0.1:0"], {
+  const [program, ...args] = [...wrapper, process.execPath, launcher, "serve", "--listen", "127.0.0.1:0"];
+  const child = spawn(program, args, {
     env: testEnvironment({ ...env, SPACE_HOME: home }),
     stdio: ["ignore", "pipe", "pipe"],
   });

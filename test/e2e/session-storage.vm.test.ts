@@ -1,0 +1,84 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { scratchFolder } from "../support/scratch.ts";
+import { startServer } from "../support/server.ts";
+import { bytesUnder, filesHolding, filesUnder, flipBit } from "../support/stored-bytes.ts";
+import { advanceWitness, plantWitness, readWitness } from "../support/witness.ts";
+
+async function serve(home: string, env = {}, wrapper: string[] = []) {
+  const server = await startServer({ SPACE_HOME: home, SPACE_WARM_POOL: "0", ...env }, wrapper);
+  onTestFinished(() => server.stop("SIGKILL"));
+  return { ...server, sessions: server.client.sessions, guest: server.client.session("work") };
+}
+
+it("carries a session over a restart, a move and a crash, sealed, and never restores a damaged one", async () => {
+  const home = await scratchFolder();
+  const blobs = join(home, "blobs");
+  let server = await serve(home);
+  await server.sessions.create({ name: "work", snapshots: { intervalSeconds: 0 } });
+  const { marker } = await plantWitness(server.guest);
+  const stored = await advanceWitness(server.guest);
+  await server.stop();
+  expect(await filesHolding(blobs, marker)).toEqual([]);
+
+  // A server starts with no cache, so to the session this is another machine.
+  server = await serve(home, { SPACE_NODE_NAME: "other" });
+  expect(await readWitness(server.guest)).toEqual(stored);
+  expect(await server.sessions.get("work")).toMatchObject({ placement: { node: "other" } });
+  expect(await server.sessions.get("work")).not.toHaveProperty("rolledBack");
+
+  const durable = await advanceWitness(server.guest);
+  const before = new Set((await filesUnder(blobs)).map(({ path }) => path));
+  const { id } = await server.sessions.snapshot("work");
+  await advanceWitness(server.guest);
+  await server.stop("SIGKILL");
+  const newest = (await filesUnder(blobs)).find(({ path }) => !before.has(path));
+
+  await flipBit(newest.path);
+  server = await serve(home);
+  await expect(readWitness(server.guest)).rejects.toMatchObject({ code: "snapshot_corrupt" });
+  expect((await server.client.verifySnapshots()).problems).toMatchObject([{ snapshots: [id] }]);
+
+  await flipBit(newest.path);
+  expect(await server.sessions.resume("work")).toMatchObject({ rolledBack: { snapshot: id } });
+  expect(await readWitness(server.guest)).toEqual(durable);
+});
+
+it("frees what only a deleted session used, and leaves its fork whole", async () => {
+  const home = await scratchFolder();
+  let server = await serve(home);
+  await server.sessions.create({ name: "work" });
+  const witness = await plantWitness(server.guest, 1);
+  const [fork] = await server.sessions.fork("work");
+  await server.sessions.pause(fork.name);
+  await server.guest.exec({ command: "head -c 8000000 /dev/urandom > /dev/shm/own" });
+  await server.sessions.pause("work");
+
+  const bytes = await bytesUnder(join(home, "blobs"));
+  await server.sessions.delete("work");
+  await expect.poll(() => bytesUnder(join(home, "blobs"))).toBeLessThan(bytes - 8_000_000);
+  await server.stop();
+
+  server = await serve(home);
+  await server.sessions.resume(fork.name);
+  expect(await readWitness(server.client.session(fork.name))).toEqual(witness);
+});
+
+/** Runs a program where `folder` is a file system of 1 MiB, which nothing else on the machine sees. */
+function withTinyDisk(folder: string): string[] {
+  const asUser = process.getuid() !== 0;
+  const dropPowers = asUser ? "setpriv --ambient-caps=-all --inh-caps=-all" : "";
+  const script = `mount -t tmpfs -o size=1m tiny "$0" && exec ${dropPowers} "$@"`;
+  return ["unshare", "--mount", ...(asUser ? ["--map-current-user", "--keep-caps"] : []), "sh", "-c", script, folder];
+}
+
+it.each(["shelf", "blobs"])("says why a pause fails when the %s folder is full, and runs on", async (folder) => {
+  const home = await scratchFolder();
+  await mkdir(join(home, folder));
+  const { sessions, guest } = await serve(home, {}, withTinyDisk(join(home, folder)));
+  await sessions.create({ name: "work" });
+  await expect(sessions.pause("work")).rejects.toMatchObject({ code: "storage_full" });
+  expect(await guest.exec({ command: "echo ok" })).toMatchObject({ stdout: "ok\n" });
+  await expect.poll(() => sessions.get("work")).toMatchObject({ phase: "Running", state: "Running" });
+});
