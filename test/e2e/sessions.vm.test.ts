@@ -88,7 +88,9 @@ it("snapshots under a command, an upload, a download and a terminal, and none of
   const counting = guest.exec({
     command: "echo >> runs; n=0; until [ -e stop ]; do echo $((n += 1)); sleep 0.1; done; wc -l < runs >&2",
   });
-  const terminal = await processes.terminal((await processes.start({ command: "cat", pty: { cols: 80, rows: 24 } })).id);
+  const terminal = await processes.terminal(
+    (await processes.start({ command: "cat", pty: { cols: 80, rows: 24 } })).id,
+  );
 
   const wanted = (await sessions.snapshots(name)).length + scaled({ full: 100, quick: 3 });
   const isDone = async () => (await sessions.snapshots(name)).length >= wanted;

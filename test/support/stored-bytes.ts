@@ -7,7 +7,13 @@ export async function filesUnder(folder: string): Promise<{ path: string; size: 
   for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
     const path = join(folder, entry.name);
     if (entry.isDirectory()) files.push(...(await filesUnder(path)));
-    else if (entry.isFile()) files.push(...(await stat(path).then(({ size }) => [{ path, size }], () => [])));
+    else if (entry.isFile())
+      files.push(
+        ...(await stat(path).then(
+          ({ size }) => [{ path, size }],
+          () => [],
+        )),
+      );
   }
   return files.sort((a, b) => b.size - a.size);
 }
