@@ -10,8 +10,25 @@ import { controlPlane } from "./control-plane.ts";
 import { coldCreate, warmCreate } from "./create.ts";
 import { idleMemory, uploadMemory } from "./memory.ts";
 import { tableHead, tableRow } from "./report.ts";
+import { longHistory } from "./sessions/history.ts";
+import { idleSnapshots } from "./sessions/idle.ts";
+import { largeGuest } from "./sessions/large-guest.ts";
+import { againstRestic } from "./sessions/restic.ts";
+import { resumeAndFork } from "./sessions/resume.ts";
 
-const benchmarks = { warmCreate, coldCreate, cliRun, idleMemory, uploadMemory, controlPlane };
+const benchmarks = {
+  warmCreate,
+  coldCreate,
+  cliRun,
+  idleMemory,
+  uploadMemory,
+  controlPlane,
+  idleSnapshots,
+  againstRestic,
+  resumeAndFork,
+  longHistory,
+  largeGuest,
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = chosen.find((name) => !(name in benchmarks));
@@ -21,7 +38,7 @@ if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from ${
 process.env.SPACE_KVM ??= "auto";
 const progress: Progress = { say: console.error, step: (title, work) => (console.error(title), work(() => {})) };
 await setUpMachine(readSettings(process.env, packageRoot), progress);
-await installPackages({ runc: "runc" }, progress);
+await installPackages({ runc: "runc", restic: "restic" }, progress);
 
 const node = await openLocalNode();
 await node.vms.ensureTemplate(node.flavour).finally(node.close);

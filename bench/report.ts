@@ -1,7 +1,7 @@
 /** One figure, beside the baseline that it is judged by, from the same run. */
 export interface Row {
   name: string;
-  unit: "ms" | "MiB" | "writes" | "/s";
+  unit: "ms" | "KiB" | "MiB" | "writes" | "/s";
   samples: number[];
   baseline?: { name: string; samples: number[] };
   /** The most that the median may be: as a ratio to the baseline's if there is one, and otherwise in `unit`. */
@@ -18,6 +18,18 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();
   await work();
   return performance.now() - startedAt;
+}
+
+const discardedRounds = 3;
+
+/** Takes the two in turn, so that whatever else the machine does falls on both. */
+export async function inTurn<T>(measure: () => Promise<T>, measureBaseline: () => Promise<T>, rounds = 20) {
+  const [samples, baseline]: T[][] = [[], []];
+  for (let round = 0; round < discardedRounds + rounds; round++) {
+    baseline.push(await measureBaseline());
+    samples.push(await measure());
+  }
+  return [samples.slice(discardedRounds), baseline.slice(discardedRounds)];
 }
 
 export const tableHead =

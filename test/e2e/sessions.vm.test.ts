@@ -114,8 +114,10 @@ it("snapshots under a command, an upload, a download and a terminal, and none of
   const { stdout, stderr } = await counting;
   const numbers = stdout.trim().split("\n").map(Number);
   expect([numbers, stderr]).toEqual([numbers.map((_, index) => index + 1), "1\n"]);
-  terminal.write(Buffer.from("still here\n\x04"));
-  expect(String(await buffer(terminal.output))).toContain("still here");
+  await terminal.type(Buffer.from("still here\n\x04"));
+  let shown = "";
+  for await (const event of terminal.output) shown += event.type === "stdout" ? String(event.data) : "";
+  expect(shown).toBe("still here\r\nstill here\r\n");
 });
 
 it("reads a process's output on from a cursor after a pause, and refuses that cursor after a rewind", async () => {
