@@ -1,3 +1,5 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
@@ -22,12 +24,15 @@ export async function bytesUnder(folder: string): Promise<number> {
   return (await filesUnder(folder)).reduce((sum, { size }) => sum + size, 0);
 }
 
-export async function filesHolding(folder: string, text: string): Promise<string[]> {
-  const found = [];
-  for (const { path } of await filesUnder(folder)) {
-    if (path.includes(text) || (await readFile(path).catch(() => Buffer.alloc(0))).includes(text)) found.push(path);
-  }
-  return found;
+/** By grep, which passes over the holes of sparse files. */
+export function filesHolding(folder: string, text: string): Promise<string[]> {
+  return new Promise((resolve, reject) => {
+    execFile("grep", ["-rlF", text, folder], (error, stdout, stderr) => {
+      const failure = stderr.replaceAll(/^.*No such file or directory\n/gm, "");
+      if (failure || !existsSync(folder)) reject(error);
+      else resolve(stdout.split("\n").filter(Boolean));
+    });
+  });
 }
 
 /** Doing it again undoes it. */
