@@ -7,8 +7,10 @@ import { startController } from "../control-plane/controller/controller.ts";
 import type { Clock } from "../resources/clock.ts";
 import { SpaceError, toError } from "../resources/errors.ts";
 import { openEmbeddedCoordination } from "../storage/coordination/embedded.ts";
+import { openRepository } from "../storage/snapshots/open.ts";
 import type { ResourceStore } from "../storage/store/store.ts";
 import { startNodeRole } from "./node-role.ts";
+import { openBlobs, openKeys } from "./open-storage.ts";
 import type { Settings } from "./settings.ts";
 import type { Teardown } from "./teardown.ts";
 
@@ -24,21 +26,28 @@ export interface Wiring {
 /** Runs the node, the controller and the API in this process. The API comes last, so what answers is ready. */
 export async function startAllRoles(settings: Settings, listen: ListenAddress, wiring: Wiring): Promise<Server> {
   const { store, logger, clock, teardown, leaving } = wiring;
-  const { defaultIsolation, tenantDefaults } = settings;
+  const { defaultIsolation, tenantDefaults, upkeepSeconds } = settings;
   const metrics = new Registry();
   const forRole = (role: string) => ({ store, metrics, clock, logger: logger.child({ role }) });
 
-  const node = await startNodeRole(settings, forRole("node"));
-  teardown.add(() => node.stop());
+  const blobs = await openBlobs(settings);
+  teardown.add(() => blobs.close());
+  const keys = await openKeys(settings, { blobs, clock, logger });
 
-  const defaultQuotas = tenantDefaults.quotas;
-  const controller = await startController({ ...forRole("controller"), defaultIsolation, defaultQuotas });
+  const { guests, nodes, stop } = await startNodeRole(settings, { ...forRole("node"), blobs });
+  teardown.add(stop);
+
+  const controller = await startController({
+    ...forRole("controller"),
+    ...{ blobs, keys, nodes, defaultIsolation, upkeepSeconds },
+    defaultQuotas: tenantDefaults.quotas,
+  });
   teardown.add(() => controller.stop());
 
   const isReady = () => !leaving.aborted;
   const api = await buildApi({
     ...forRole("api"),
-    guests: node.guests,
+    ...{ guests, nodes, repository: openRepository({ blobs, keys: keys.open, clock }) },
     coordination: openEmbeddedCoordination(clock),
     defaultIsolation,
     tenantDefaults,

@@ -6,6 +6,7 @@ import { connectSupervisor } from "../../node/supervisor/socket.ts";
 import { openKubernetes } from "../../storage/kubernetes/client.ts";
 import { keepNodeLease } from "../../storage/kubernetes/node-lease.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import { openBlobs } from "../open-storage.ts";
 import type { RoleContext } from "./context.ts";
 import { readTlsDirectory } from "./tls.ts";
 
@@ -30,13 +31,15 @@ export async function start(context: RoleContext): Promise<void> {
   const { supervisor, close } = await connectSupervisor(set.SPACE_SUPERVISOR_SOCKET, leaving, leave);
   teardown.add(close);
 
+  const blobs = await openBlobs(settings);
+  teardown.add(() => blobs.close());
+
   const baseWarmPool = settings.warmPool;
-  const agent = await startAgent({ nodeName, address, supervisor, baseWarmPool, store, logger, metrics, clock });
+  const agent = await startAgent({ nodeName, address, supervisor, baseWarmPool, store, blobs, logger, metrics, clock });
   // These outlast the agent. While it suspends its sessions, it must not be taken for lost, and still needs their keys.
   const lease = keepNodeLease({ kube, namespace: installation.namespace, nodeName, logger, clock });
   teardown.add(() => lease.stop());
-  const refuse = () => Promise.reject(new Error("This agent runs no sessions."));
-  const serving = serveNodeApi({ control: { lend: refuse, snapshot: refuse, touch: refuse }, ...agent }, tls, listen);
+  const serving = serveNodeApi(agent, tls, listen);
   teardown.add(async () => (await serving).close());
   teardown.add(() => agent.stop("leave"));
   await serving;

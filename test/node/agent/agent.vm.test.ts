@@ -10,6 +10,7 @@ import { systemClock } from "../../../src/resources/clock.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
 import { TemplateSpec, templateKind } from "../../../src/resources/template.ts";
+import { openDirectoryBlobs } from "../../../src/storage/blobs/directory.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import { placeByHand } from "../../support/hand-placed.ts";
 import { vmmsOf } from "../../support/host-processes.ts";
@@ -39,6 +40,7 @@ async function openPod() {
       supervisor,
       baseWarmPool,
       store: agentStore,
+      blobs: openDirectoryBlobs(join(node.home, "blobs")),
       metrics,
       logger,
       clock: systemClock,
