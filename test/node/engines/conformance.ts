@@ -12,6 +12,7 @@ import { descendantsOf, statusOf, survivorsOf, vmmsOf } from "../../support/host
 import { openLocalNode } from "../../support/local-node.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { patternedBytes } from "../../support/patterned-bytes.ts";
+import { scaled } from "../../support/scale.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
 async function sh(vm: Vm, command: string) {
@@ -187,8 +188,9 @@ export function engineConformance(engineName: string) {
     expect(await waiting).toBe("before\nafter\n");
   });
 
-  // A boot takes ten seconds or more. On QEMU, the test of disk-only snapshots covers it in every run.
-  it.runIf(engineName !== "qemu")("boots on a given disk, and its first capture is a whole snapshot", async () => {
+  // A boot takes ten seconds or more, which `npm test` cannot spare.
+  const hasTime = engineName !== "qemu" || scaled({ full: 1, quick: 0 });
+  it.runIf(hasTime)("boots on a given disk, and its first capture is a whole snapshot", async () => {
     const vm = await restore();
     await sh(vm, "echo kept > file; sync");
     const before = await scratchFolder();
