@@ -4,11 +4,21 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parseDocument } from "yaml";
 import { SecretSuffix } from "../../src/control-plane/installation/secrets.ts";
+import { historyFinalizer } from "../../src/resources/session.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { packageRoot } from "../support/server.ts";
+import { advanceWitness } from "../support/witness.ts";
 import { helm, kubectl, nodes } from "./support/cluster.ts";
 import { connectApi, inRelease, installRelease, readSecret, readyPods, release, values } from "./support/release.ts";
 import { applySandbox, countVms, deleteSandboxes, sandboxes, waitForWarmNodes } from "./support/sandboxes.ts";
+import {
+  applySession,
+  createWitnessed,
+  deleteSessions,
+  expectWitness,
+  sessions,
+  sessionStatus,
+} from "./support/sessions.ts";
 
 const onRelease = (command: string, ...rest: string[]) =>
   [command, release.name, `--namespace=${release.namespace}`].concat(rest);
@@ -46,16 +56,24 @@ test("helm test runs a sandbox through the API", async () => {
   expect(await helm(onRelease("test", "--logs"))).toContain("ran a command and deleted the sandbox");
 });
 
-test("an upgrade adds a field to a CRD, keeps the keys, and leaves a counter running", async () => {
-  onTestFinished(() => deleteSandboxes());
+test("an upgrade adds a field to a CRD, keeps the keys and the snapshots, and leaves a counter running", async () => {
+  onTestFinished(async () => void (await Promise.all([deleteSandboxes(), deleteSessions()])));
   const before = await openApi();
+  const witness = await createWitnessed(before, "work");
+  const older = await before.sessions.snapshot("work");
+  await advanceWitness(before.session("work"));
+  const [s3Pod] = await readyPods("s3");
   await before.sandboxes.create({ name: "counter" });
   const command = "i=0; while sleep 0.2; do i=$((i + 1)); echo $i > /tmp/next; mv /tmp/next /tmp/count; done";
   const counter = await before.sandbox("counter").processes.start({ command });
   const [secrets, nodePods, apiPods] = [await readSecrets(), await readyPods("node"), await readyPods("api")];
   await expect(applySandbox("noted", { note: "new" })).rejects.toThrow('unknown field "spec.note"');
 
-  const changes = ["--set=api.rateLimit=1000000", "--set=controller.nodeLostSeconds=60"];
+  const changes = [
+    "--set=api.rateLimit=1000000",
+    "--set=controller.nodeLostSeconds=60",
+    "--set=s3.resources.requests.cpu=21m",
+  ];
   await helm(onRelease("upgrade", await nextChart(), "--values=-", ...changes, "--wait"), JSON.stringify(values));
 
   await applySandbox("noted", { note: "new" });
@@ -66,7 +84,12 @@ test("an upgrade adds a field to a CRD, keeps the keys, and leaves a counter run
   expect(await readyPods("node")).toEqual(nodePods);
   await expect.poll(() => readyPods("api")).not.toContainEqual(expect.toBeOneOf(apiPods));
 
-  const guest = (await openApi()).sandbox("counter");
+  const after = await openApi();
+  expect(await readyPods("s3")).toMatchObject([{ name: expect.not.stringMatching(s3Pod.name), node: s3Pod.node }]);
+  await after.sessions.restore("work", { snapshot: older.id });
+  await expectWitness(after, "work", witness);
+
+  const guest = after.sandbox("counter");
   const count = async () => Number((await guest.exec({ command: "cat /tmp/count" })).stdout);
   await expect.poll(count).toBeGreaterThan(await count());
   expect(await guest.processes.get(counter.id)).toEqual(counter);
@@ -82,15 +105,17 @@ test("drain guards can be turned off and on again, and the nodes' pods stay", as
   expect(await readyPods("node")).toEqual(nodePods);
 });
 
-test("deleting a namespace ends its sandboxes, and finishes", async () => {
+test("deleting a namespace ends its sandboxes and sessions, and finishes", async () => {
   const warm = values.node.warmPool * nodes.length;
   await kubectl(["create", "namespace", "doomed"]);
   for (const name of ["one", "two"]) {
     const manifest = { apiVersion: "space.dev/v1alpha1", kind: "Sandbox", metadata: { name, namespace: "doomed" } };
     await kubectl(["apply", "--filename=-"], JSON.stringify(manifest));
   }
-  await waitUntilReady("--all", "--namespace=doomed");
-  await expect.poll(countAllVms).toEqual({ processes: warm + 2, workspaces: warm + 2 });
+  await applySession("work", {}, "doomed");
+  await waitUntilReady("one", "two", "--namespace=doomed");
+  await kubectl(["wait", sessions, "work", "--namespace=doomed", "--for=condition=Ready", "--timeout=200s"]);
+  await expect.poll(countAllVms).toEqual({ processes: warm + 3, workspaces: warm + 3 });
 
   await kubectl(["delete", "namespace", "doomed", "--timeout=120s"]);
   await expect.poll(countAllVms).toEqual({ processes: warm, workspaces: warm });
@@ -108,7 +133,9 @@ test("an uninstall that may not end sandboxes refuses with instructions, and all
   expect(await client.sandbox("precious").exec({ command: "echo ok" })).toMatchObject({ stdout: "ok\n" });
 });
 
-test("an uninstall with live sandboxes leaves no VM and nothing stuck, and a reinstall keeps the keys", async () => {
+test("an uninstall pauses a session and leaves no VM and nothing stuck, and a reinstall resumes it", async () => {
+  onTestFinished(() => deleteSessions());
+  const witness = await createWitnessed(await openApi(), "work");
   await applySandbox("live");
   await applySandbox("waiting", { template: "missing" });
   await waitUntilReady("live");
@@ -116,6 +143,9 @@ test("an uninstall with live sandboxes leaves no VM and nothing stuck, and a rei
 
   await helm(onRelease("uninstall", "--wait"));
   expect(await kubectl(["get", `${sandboxes},sandboxnodes.space.dev`, "--all-namespaces", "--output=name"])).toBe("");
+  expect(await sessionStatus("work")).toMatchObject({ phase: "Paused" });
+  const finalizers = () => kubectl(["get", sessions, "work", "--output=jsonpath={.metadata.finalizers}"]);
+  expect(await finalizers()).toBe("");
   expect(await countAllVms()).toEqual({ processes: 0, workspaces: 0 });
   await expect.poll(() => inRelease("get", "pods,jobs,leases,services,roles", "--output=name")).toBe("");
   expect(await kubectl(["get", "clusterroles,clusterrolebindings", "--output=name"])).not.toContain("/space-");
@@ -124,4 +154,8 @@ test("an uninstall with live sandboxes leaves no VM and nothing stuck, and a rei
   await waitForWarmNodes();
   expect(await readSecrets()).toEqual(secrets);
   expect(await helm(onRelease("test"))).toContain("Succeeded");
+  const client = await openApi();
+  await client.sessions.resume("work");
+  await expectWitness(client, "work", witness);
+  expect(await finalizers()).toContain(historyFinalizer);
 }, 600_000);

@@ -34,6 +34,7 @@ describe("a node's port", () => {
   }
 
   test("answers the API's certificate", async () => expect(await answers("api-tls")).toEqual([true, true]));
+  test("answers the controller's", async () => expect(await answers("controller-tls")).toEqual([true, true]));
   test("refuses a caller with no certificate", async () => expect(await answers()).toEqual([false, false]));
   test("refuses a node's own certificate", async () => expect(await answers("node-tls")).toEqual([false, false]));
 });

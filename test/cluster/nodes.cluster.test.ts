@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { advanceWitness } from "../support/witness.ts";
 import { kubectl, nodeNamed } from "./support/cluster.ts";
 import { nodeNames } from "./support/layout.ts";
 import { connectApi, readyPods, values, type Api } from "./support/release.ts";
@@ -12,6 +13,14 @@ import {
   setCordon,
   waitForWarmNodes,
 } from "./support/sandboxes.ts";
+import {
+  createWitnessed,
+  deleteSessions,
+  expectSession,
+  expectWitness,
+  patchSession,
+  sessionStatus,
+} from "./support/sessions.ts";
 
 /** The tests trouble the second node, since they reach the API by way of the first. */
 const [bystander, node] = nodeNames;
@@ -21,11 +30,18 @@ let api: Api;
 beforeAll(async () => {
   api = await connectApi();
 });
-afterEach(() => deleteSandboxes());
+afterEach(() => Promise.all([deleteSandboxes(), deleteSessions()]));
 afterAll(() => api?.close());
 
 const createOn = (node: string, names: string[]) =>
   placingOn(node, () => Promise.all(names.map((name) => api.client.sandboxes.create({ name }))));
+
+/** Also makes the session "work" there, and gives its witness. */
+const createWithSession = (names: string[]) =>
+  placingOn(node, async () => {
+    await Promise.all(names.map((name) => api.client.sandboxes.create({ name })));
+    return createWitnessed(api.client, "work");
+  });
 
 const agentPod = async () => (await readyPods("node")).find((pod) => pod.node === node);
 
@@ -51,11 +67,11 @@ test("an agent that is killed adopts the VMs that are still wanted, and reaps th
     ["kept-1", "kept-2"],
     ["deleted-1", "deleted-2"],
   ];
-  await createOn(node, [...kept, ...deleted]);
+  const witness = await createWithSession([...kept, ...deleted]);
   const cats = await Promise.all(
     kept.map((name) => api.client.sandbox(name).processes.start({ command: ["cat"], stdin: true })),
   );
-  await expectVms(4);
+  await expectVms(5);
   const { agent, supervisor } = (await agentPod())!.containers;
 
   // It is stopped first, so that it cannot see the deletes before it dies.
@@ -67,7 +83,7 @@ test("an agent that is killed adopts the VMs that are still wanted, and reaps th
   await expect
     .poll(listSandboxes)
     .toMatchObject(kept.map((name) => ({ metadata: { name }, status: { phase: "Running" } })));
-  await expectVms(2);
+  await expectVms(3);
   for (const [index, name] of kept.entries()) {
     const { id, pid } = cats[index];
     const { processes } = api.client.sandbox(name);
@@ -76,12 +92,19 @@ test("an agent that is killed adopts the VMs that are still wanted, and reaps th
     expect(await processes.wait(id)).toMatchObject({ pid, stdoutBytes: 5, exit: { exitCode: 0 } });
   }
 
-  await deleteSandboxes();
+  await expectWitness(api.client, "work", witness);
+  expect(await sessionStatus("work")).toMatchObject({ run: 1 });
+  // The new agent can store what it has adopted.
+  await api.client.sessions.pause("work");
+  await api.client.sessions.resume("work");
+  await expectWitness(api.client, "work", witness);
+
+  await Promise.all([deleteSandboxes(), deleteSessions()]);
   await expectVms(0);
 });
 
-test("a cordoned node keeps its sandboxes and takes no more, and a drain waits for them", async () => {
-  await createOn(node, ["staying"]);
+test("a cordoned node keeps its sandboxes and takes no more, and a drain waits for them and moves a session", async () => {
+  const witness = await createWithSession(["staying"]);
   onTestFinished(() => setCordon(node, false));
   await setCordon(node, true);
   for (const name of ["new-1", "new-2"]) {
@@ -97,14 +120,19 @@ test("a cordoned node keeps its sandboxes and takes no more, and a drain waits f
   await deleteSandboxes("staying");
   expect(await drained).toContain(`node/${node} drained`);
   await expect.poll(() => shell("new-1", "echo here")).toBe("here\n");
+  await expectSession("work", { phase: "Running", placement: { node: bystander } });
+  await expectWitness(api.client, "work", witness);
+  expect(await sessionStatus("work")).not.toHaveProperty("rolledBack");
 });
 
-test("a dead node's sandbox fails with a reason and can be deleted, and the node returns clean", async () => {
-  await createOn(node, ["stranded", "forgotten"]);
-  onTestFinished(async () => {
-    if (nodeNamed(node).pid === undefined) await nodeNamed(node).start();
-  });
-  await nodeNamed(node).kill();
+test("a node that is cut off fails its sandboxes and loses its session, and commits nothing on its return", async () => {
+  const witness = await createWithSession(["stranded", "forgotten"]);
+  await api.client.sessions.snapshot("work");
+  // From here on, the node always has a snapshot that it wants to commit.
+  await patchSession("work", { snapshots: { intervalSeconds: 5 } });
+  await expect.poll(() => api.client.sessions.snapshots("work", { limit: 1 })).toMatchObject([{ cause: "Rolling" }]);
+  onTestFinished(() => nodeNamed(node).reconnect());
+  await nodeNamed(node).disconnect();
 
   await expect
     .poll(async () => (await readSandbox("stranded")).status)
@@ -113,10 +141,36 @@ test("a dead node's sandbox fails with a reason and can be deleted, and the node
   await deleteSandboxes("stranded");
   expect(await api.client.sandboxes.create({ name: "next" })).toMatchObject({ placement: { node: bystander } });
 
+  const rolledBack = { reason: "NodeLost", snapshot: expect.any(String), seconds: expect.any(Number) };
+  await expectSession("work", { phase: "Running", placement: { node: bystander }, rolledBack });
+  await expectWitness(api.client, "work", witness);
+  const moved = await advanceWitness(api.client.session("work"));
+  await api.client.sessions.pause("work");
+  const history = await api.client.sessions.snapshots("work");
+  await expectVms(3);
+
+  await nodeNamed(node).reconnect();
+  await expectVms(0);
+  await waitForWarmNodes();
+  expect((await readSandbox("forgotten")).status).toMatchObject({ phase: "Failed", reason: "NodeLost" });
+  expect(await api.client.sessions.snapshots("work")).toEqual(history);
+  await api.client.sessions.resume("work");
+  await expectWitness(api.client, "work", moved);
+});
+
+test("a node that crashes returns clean, and its session goes back to its last snapshot", async () => {
+  const witness = await createWithSession(["crashed"]);
+  const { id } = await api.client.sessions.snapshot("work");
+  await advanceWitness(api.client.session("work"));
+  await nodeNamed(node).kill();
   await nodeNamed(node).start();
+
+  await expect.poll(() => readSandbox("crashed")).toMatchObject({ status: { phase: "Failed" } });
+  await expectSession("work", { phase: "Running", rolledBack: { snapshot: id } });
+  await expectWitness(api.client, "work", witness);
+  await deleteSessions();
   await waitForWarmNodes();
   await expectVms(0);
-  expect((await readSandbox("forgotten")).status).toMatchObject({ phase: "Failed", reason: "NodeLost" });
   await createOn(node, ["after"]);
-  expect(await shell("after", "echo back")).toBe("back\n");
+  await expect.poll(() => shell("after", "echo back")).toBe("back\n");
 });

@@ -27,7 +27,7 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
   const cluster = await startCluster();
   onTestFinished(() => cluster.stop());
   const kubePort = Number(new URL(cluster.url).port);
-  const [nodePort] = await freePorts(1);
+  const [nodePort, s3Port] = await freePorts(2);
   const { ca, api, node } = await issueCertificates(systemClock);
 
   const [tls, token] = ["tls", "token"].map((name) => join(folder, "pod/volumes", name));
@@ -45,7 +45,10 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
     SPACE_NODE_PORT: nodePort,
   };
   const extraEnv = Object.entries(reachedAt).map(([name, value]) => ({ name, value: String(value) }));
-  const { find } = await render({ node: { warmPool: 0, agent: { extraEnv } } }, { namespace: "default" });
+  // Nothing listens there. A plain sandbox needs no blob store.
+  const external = { bucket: "lab", endpoint: `http://127.0.0.1:${s3Port}`, pathStyle: true };
+  const s3 = { enabled: false, external, existingSecret: "dummy" };
+  const { find } = await render({ s3, node: { warmPool: 0, agent: { extraEnv } } }, { namespace: "default" });
   const script = await writePod(join(folder, "pod"), {
     spec: find("DaemonSet", "node").spec.template.spec,
     image: config,
@@ -55,6 +58,7 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
       "metadata.name": "pod",
       "metadata.namespace": "default",
     },
+    secrets: { accessKeyId: "dummy", secretAccessKey: "dummy" },
   });
 
   const lab = await openLab(readSettings(process.env, packageRoot), stderrProgress(), {

@@ -8,6 +8,8 @@ export interface PodInLab {
   image: { User: string; Env: string[]; Entrypoint: string[] };
   /** What the kubelet would fill in, by `fieldPath`. */
   fields: Record<string, string>;
+  /** What it would read from Secrets, by `key`. */
+  secrets: Record<string, string>;
 }
 
 const allCapabilities = `CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
@@ -22,14 +24,16 @@ const allCapabilities = `CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL S
  * Volumes other than host paths are the folders under /pod/volumes, which the caller may fill.
  */
 export async function writePod(folder: string, pod: PodInLab): Promise<string> {
-  const { containers, volumes } = pod.spec;
+  const { containers, volumes, securityContext } = pod.spec;
   for (const container of containers) {
     await mkdir(join(folder, container.name), { recursive: true });
     await writeFile(join(folder, container.name, "config.json"), JSON.stringify(runtimeSpec(container, pod)));
   }
   return [
     ...volumes.map((volume) => `mkdir -p ${sourceOf(volume)}`),
-    "chmod -R a+rwX /pod/volumes",
+    `chgrp -R ${securityContext.fsGroup} /pod/volumes`,
+    "chmod -R g+rwX /pod/volumes",
+    "chmod g+s /pod/volumes/*",
     ...containers.map(({ name }) => `runc run --bundle /pod/${name} ${name} &`),
     "wait",
   ].join("\n");
@@ -39,13 +43,13 @@ function sourceOf({ name, hostPath }: Manifest): string {
   return hostPath?.path ?? `/pod/volumes/${name}`;
 }
 
-function runtimeSpec(container: Manifest, { spec, image, fields }: PodInLab) {
+function runtimeSpec(container: Manifest, { spec, image, fields, secrets }: PodInLab) {
   const security = { ...spec.securityContext, ...container.securityContext };
   const [uid, gid] = image.User.split(":").map(Number);
   const capabilities = security.privileged ? allCapabilities : [];
-  const variables = container.env.map(
-    ({ name, value, valueFrom }) => `${name}=${value ?? fields[valueFrom.fieldRef.fieldPath]}`,
-  );
+  const lookUp = ({ fieldRef, secretKeyRef }: Manifest) =>
+    fieldRef ? fields[fieldRef.fieldPath] : secrets[secretKeyRef.key];
+  const variables = container.env.map(({ name, value, valueFrom }) => `${name}=${value ?? lookUp(valueFrom)}`);
   const mounts = container.volumeMounts.map(({ name, mountPath, readOnly }) => ({
     destination: mountPath,
     source: sourceOf(spec.volumes.find((volume) => volume.name === name)),
@@ -58,7 +62,7 @@ function runtimeSpec(container: Manifest, { spec, image, fields }: PodInLab) {
       args: [...image.Entrypoint, ...container.args],
       env: [...image.Env, ...variables],
       cwd: "/",
-      user: { uid: security.runAsUser ?? uid, gid: security.runAsGroup ?? gid },
+      user: { uid: security.runAsUser ?? uid, gid: security.runAsGroup ?? gid, additionalGids: [security.fsGroup] },
       noNewPrivileges: security.allowPrivilegeEscalation === false,
       capabilities: { bounding: capabilities, effective: capabilities, permitted: capabilities },
     },

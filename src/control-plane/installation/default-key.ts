@@ -26,9 +26,12 @@ export async function ensureDefaultKey(options: DefaultKeyOptions): Promise<void
       logger.warn({ err, secret }, "waiting for the blob store, to see whether a new default key may be made");
       return undefined;
     });
-    if (isNeeded) return logger.warn({ secret }, "the default key is gone, and stays revoked until it is put back");
-    if (isNeeded === false) return ensureSecrets({ ...options, wanted: ["default-key"] });
-    await sleep(clock, retryMs, signal);
+    if (isNeeded) {
+      logger.warn({ secret }, "the default key is gone, and stays revoked until it is put back");
+      return;
+    }
+    if (isNeeded === undefined) await sleep(clock, retryMs, signal);
+    else await ensureSecrets({ ...options, wanted: ["default-key"] });
   }
 }
 

@@ -2,18 +2,22 @@
 import { z } from "zod";
 import { isSchedulable, nodeKind } from "../../../src/resources/node.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
+import { sessionLabel } from "../../../src/resources/session.ts";
 import { decode } from "../../../src/storage/store/decode.ts";
 import { kubectl, nodeNamed, nodes } from "./cluster.ts";
 import { retry } from "./run.ts";
 
 export const sandboxes = "sandboxes.space.dev";
 
-async function list(resource: string): Promise<unknown[]> {
-  const json = await kubectl(["get", resource, "--output=json"]);
+/** Leaves out those that belong to sessions. */
+const plain = `--selector=!${sessionLabel}`;
+
+async function list(...what: string[]): Promise<unknown[]> {
+  const json = await kubectl(["get", ...what, "--output=json"]);
   return z.object({ items: z.array(z.unknown()) }).parse(JSON.parse(json)).items;
 }
 
-export const listSandboxes = async () => (await list(sandboxes)).map((item) => decode(sandboxKind, item));
+export const listSandboxes = async () => (await list(sandboxes, plain)).map((item) => decode(sandboxKind, item));
 export const listNodes = async () => (await list("sandboxnodes.space.dev")).map((item) => decode(nodeKind, item));
 
 export async function readSandbox(name: string) {
@@ -26,7 +30,7 @@ export async function applySandbox(name: string, spec: object = {}): Promise<voi
 }
 
 export async function deleteSandboxes(...names: string[]): Promise<void> {
-  await kubectl(["delete", sandboxes, ...(names.length > 0 ? names : ["--all"]), "--timeout=120s"]);
+  await kubectl(["delete", sandboxes, ...(names.length > 0 ? names : [plain]), "--timeout=120s"]);
 }
 
 /** Until each node takes sandboxes, and has booted its template. */

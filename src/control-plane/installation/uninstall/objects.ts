@@ -2,11 +2,9 @@ import { hasCode } from "../../../resources/errors.ts";
 import { keyOf, type Kind, type Resource } from "../../../resources/kind.ts";
 import type { ResourceStore } from "../../../storage/store/store.ts";
 
-type AnyResource = Resource<unknown, unknown>;
-
-export const nameOf = ({ metadata }: AnyResource) => keyOf(metadata);
-export const isDeleted = ({ metadata }: AnyResource) => metadata.deletionTimestamp !== undefined;
-export const isHeld = ({ metadata }: AnyResource, by: string) => metadata.finalizers?.includes(by) ?? false;
+export const nameOf = ({ metadata }: Resource) => keyOf(metadata);
+export const isDeleted = ({ metadata }: Resource) => metadata.deletionTimestamp !== undefined;
+export const isHeld = ({ metadata }: Resource, by: string) => metadata.finalizers?.includes(by) ?? false;
 
 export async function listAll<Spec, Status>(store: ResourceStore, kind: Kind<Spec, Status>) {
   const all: Resource<Spec, Status>[] = [];
@@ -19,7 +17,7 @@ export async function listAll<Spec, Status>(store: ResourceStore, kind: Kind<Spe
   return all;
 }
 
-export function without<R extends AnyResource>(finalizer: string, object: R): R {
+export function without<R extends Resource>(finalizer: string, object: R): R {
   const finalizers = object.metadata.finalizers?.filter((name) => name !== finalizer);
   return { ...object, metadata: { ...object.metadata, finalizers } };
 }
