@@ -1,4 +1,4 @@
-import { mkdir, stat } from "node:fs/promises";
+import { chmod, mkdir, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Gauge } from "prom-client";
 import { z } from "zod";
@@ -17,8 +17,10 @@ export async function start({ settings, read, logger, metrics, teardown }: RoleC
     SPACE_SUPERVISOR_SOCKET: z.string().default("/run/space/supervisor.sock"),
     SPACE_ALLOW_EMULATION: z.stringbool().default(false),
   });
+  await mkdir(settings.home, { recursive: true });
+  // The kubelet makes it first, on its way to the shelf, and leaves it open to all.
+  await chmod(settings.home, 0o700);
   // A pod that is still leaving may hold the home, and its VMs are not leftovers yet.
-  await mkdir(settings.home, { recursive: true, mode: 0o700 });
   const lock = await lockFile(homeFiles(settings.home).serverLock, { wait: true });
   teardown.add(() => lock.release());
 

@@ -33,7 +33,6 @@ spec:
           env:
             {{- include "space.roleEnv" (list . $node) | nindent 12 }}
             {{- include "space.env" (dict
-              "SPACE_HOME" $home
               "SPACE_SUPERVISOR_SOCKET" $socket
               "SPACE_TLS_DIR" "/etc/space/tls"
               "SPACE_WARM_POOL" $node.warmPool
