@@ -12,7 +12,7 @@ import type { Settings } from "./settings.ts";
 
 export async function openBlobs({ s3, home }: Settings): Promise<BlobStore> {
   if (!s3) return openDirectoryBlobs(homeFiles(home).blobs);
-  const { openS3Blobs } = await import("../storage/blobs/s3.ts");
+  const { openS3Blobs } = await import("../storage/blobs/s3/s3-blobs.ts");
   return openS3Blobs(s3);
 }
 
@@ -35,6 +35,6 @@ export async function openKeys(settings: Settings, { secrets, ...wiring }: KeysW
 }
 
 async function holdsData(blobs: BlobStore, tenant: string): Promise<boolean> {
-  for await (const _ of blobs.list({ prefix: `tenants/${tenant}/`, limit: 1 })) return true;
+  for await (const _ of blobs.list({ prefix: `snapshots/${tenant}/`, limit: 1 })) return true;
   return false;
 }

@@ -7,7 +7,7 @@ export interface BlobInfo {
 export interface BlobListing {
   /** Ends with a slash. */
   prefix: string;
-  /** Only names that sort after this one. */
+  /** Only names that sort after this one, which is not a folder's. */
   after?: string | undefined;
   /** The most that will be read, so that no more is fetched. */
   limit?: number | undefined;
@@ -28,7 +28,10 @@ export interface BlobStore {
   create(name: string, bytes: Uint8Array): Promise<boolean>;
   /** A missing object is no error. */
   delete(name: string): Promise<void>;
-  /** At any depth, in byte order of name. It is fetched as it is read. */
+  /**
+   * At any depth, in byte order of name, except that the folder `a/` may come before `a-b` and `a.b`. It is fetched as
+   * it is read.
+   */
   list(listing: BlobListing): AsyncIterable<BlobInfo>;
   /** The names of the folders directly in `prefix`, without it. Some may be empty. */
   folders(prefix: string): Promise<string[]>;

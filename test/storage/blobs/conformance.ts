@@ -60,7 +60,7 @@ export function describeBlobStore(title: string, open: () => Promise<BlobStore>)
       const names = ["t/0", "t/a/1", "t/a/2/x", "t/a/2/y", "t/a/3", "t/a0", "t/b/c/d", "t/z"];
       const blobs = await holding(...names, "s/x", "t0/x", "u");
       expect(await namesIn(blobs, { prefix: "t/" })).toEqual(names);
-      for (const after of [...names, "a", "t/", "t/a", "t/a/", "t/a/2/xx", "t/c", "v"]) {
+      for (const after of [...names, "a", "t/", "t/a/0/gone", "t/a/2/xx", "t/c", "v"]) {
         const expected = names.filter((name) => name > after);
         expect(await namesIn(blobs, { prefix: "t/", after }), after).toEqual(expected);
         expect(await namesIn(blobs, { prefix: "t/", after, limit: 2 }), after).toEqual(expected.slice(0, 2));
@@ -69,11 +69,11 @@ export function describeBlobStore(title: string, open: () => Promise<BlobStore>)
       expect(await namesIn(blobs, { prefix: "none/" })).toEqual([]);
     });
 
-    test("sorts a folder after the names that continue it with a dash or a dot", async () => {
-      const names = ["t/a-b/x", "t/a.b", "t/a/x", "t/a0"];
-      const blobs = await holding(...names);
-      expect(await namesIn(blobs, { prefix: "t/" })).toEqual(names);
-      expect(await namesIn(blobs, { prefix: "t/", after: "t/a.b" })).toEqual(names.slice(2));
+    test("lists what lies beyond folders that have been emptied", async () => {
+      const emptied = Array.from({ length: 20 }, (_, n) => `t/a/${n}/x`);
+      const blobs = await holding(...emptied, "t/a/z/x", "t/b");
+      await Promise.all(emptied.map((name) => blobs.delete(name)));
+      expect(await namesIn(blobs, { prefix: "t/", limit: 1 })).toEqual(["t/a/z/x"]);
     });
 
     test("lists each blob's size and time", async () => {

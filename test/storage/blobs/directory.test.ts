@@ -42,6 +42,14 @@ test("a listing reads only the folders that it comes to, and removes those that 
   expect(["t/0", "t/1", "t/3"].map((folder) => existsSync(join(root, folder)))).toEqual([true, false, true]);
 });
 
+test("a folder sorts after the names that continue it with a dash or a dot", async () => {
+  const { blobs } = await open();
+  const names = ["t/a-b/x", "t/a.b", "t/a/x", "t/a0"];
+  await Promise.all(names.map((name) => blobs.put(name, x)));
+  expect(await namesIn(blobs, { prefix: "t/" })).toEqual(names);
+  expect(await namesIn(blobs, { prefix: "t/", after: "t/a.b" })).toEqual(names.slice(2));
+});
+
 test("a root that cannot be used is unavailable, and never looks empty or taken", async () => {
   const { root, blobs } = await open();
   await writeFile(root, x);

@@ -1,7 +1,8 @@
-import type { RequestListener } from "node:http";
+import type { IncomingMessage, RequestListener } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import { openBlobsAt, s3Environment } from "../../support/s3.ts";
 import { serveDouble } from "../../support/service.ts";
+import { namesIn } from "./conformance.ts";
 
 // What SeaweedFS cannot be made to do, from doubles of an S3 server.
 
@@ -13,10 +14,14 @@ async function openOn(double: RequestListener) {
   return blobs;
 }
 
+function vetting({ method }: IncomingMessage): [number] {
+  return [method === "PUT" ? 412 : 200];
+}
+
 /** Passes the probe, and gives these answers to the other calls in turn. */
 function answering(...answers: [status: number, code?: string][]): RequestListener {
   return (request, response) => {
-    const [status, code] = request.url?.includes("probe") ? [412, "PreconditionFailed"] : (answers.shift() ?? [500]);
+    const [status, code] = request.url?.startsWith("/space/a") ? (answers.shift() ?? [500]) : vetting(request);
     request.resume().on("end", () => response.writeHead(status).end(code && `<Error><Code>${code}</Code></Error>`));
   };
 }
@@ -29,7 +34,7 @@ test("a server that ignores conditional writes is given nothing to store", async
   });
   await expect(blobs.create("a", x)).rejects.toThrow("ignores If-None-Match");
   await expect(blobs.put("a", x)).rejects.toThrow("ignores If-None-Match");
-  expect([...paths]).toEqual(["/space/_conditional-write-probe"]);
+  expect(paths).not.toContain("/space/a");
 });
 
 test("a create that meets a rival in flight tries again", async () => {
@@ -51,7 +56,8 @@ test("a proxy's 404 is not taken for a missing blob", async () => {
 });
 
 test("a body that is cut short is a failure", async () => {
-  const blobs = await openOn((_request, response) => {
+  const blobs = await openOn((request, response) => {
+    if (request.method !== "GET") return answering()(request, response);
     response.writeHead(200, { "content-length": 10 }).write("half", () => response.destroy());
   });
   await expect(blobs.get("a")).rejects.toMatchObject({ code: "unavailable" });
@@ -61,7 +67,38 @@ test("closing ends the calls that a silent server holds", async () => {
   let asked = 0;
   const blobs = await openOn(() => asked++);
   const reading = blobs.get("a");
-  await expect.poll(() => asked).toBe(2);
+  await expect.poll(() => asked).toBe(1);
   blobs.close();
   await expect(reading).rejects.toMatchObject({ code: "unavailable" });
+});
+
+test("a listing goes on past an empty page", async () => {
+  const blobs = await openOn((request, response) => {
+    if (request.method !== "GET") return answering()(request, response);
+    const page = request.url?.includes("continuation-token=more")
+      ? "<Contents><Key>t/a</Key></Contents>"
+      : "<IsTruncated>true</IsTruncated><NextContinuationToken>more</NextContinuationToken>";
+    response.end(`<ListBucketResult>${page}</ListBucketResult>`);
+  });
+  expect(await namesIn(blobs, { prefix: "t/" })).toEqual(["t/a"]);
+});
+
+test("a create removes the turn of a writer that crashed", async () => {
+  const deleted: string[] = [];
+  let ownTurn = "";
+  let probes = 0;
+  const turn = (key: string, time: string) =>
+    `<Contents><Key>${key}</Key><LastModified>${time}</LastModified></Contents>`;
+  const blobs = await openOn((request, response) => {
+    const key = request.url?.replace(/^\/space\/|\?.*/g, "") ?? "";
+    if (request.method === "DELETE") deleted.push(key);
+    if (request.method === "PUT" && key.startsWith("_turn")) ownTurn = key;
+    // Two of the probe's rivals win.
+    if (request.method === "PUT" && key.startsWith("_probe") && ++probes > 2) response.statusCode = 412;
+    const turns = turn("_turn.crashed", "2030-01-01T00:00:00Z") + turn(ownTurn, "2030-01-01T00:01:00Z");
+    const body = request.method === "GET" ? `<ListBucketResult>${turns}</ListBucketResult>` : "";
+    request.resume().on("end", () => response.end(body));
+  });
+  expect(await blobs.create("a", x)).toBe(true);
+  expect(deleted.slice(1)).toEqual(["_turn.crashed", ownTurn]);
 });

@@ -1,5 +1,5 @@
 import { S3Client, S3ServiceException } from "@aws-sdk/client-s3";
-import { errnoOf, SpaceError, toError } from "../../resources/errors.ts";
+import { errnoOf, SpaceError, toError } from "../../../resources/errors.ts";
 
 export interface S3Options {
   bucket: string;
@@ -36,11 +36,22 @@ export function statusOf(error: unknown): number | undefined {
 }
 
 export function failure(what: string, cause: unknown): SpaceError {
+  if (cause instanceof SpaceError) return cause;
   const { name, message } = toError(cause);
   // S3 itself is never full. These are how MinIO and Ceph say it.
   if (statusOf(cause) === 507 || /QuotaExceeded|StorageFull/.test(name)) {
     return new SpaceError("storage_full", `${what}: it is full. Give it more space, or delete sessions.`, { cause });
   }
-  const remedy = name === "NoSuchBucket" ? "Make it, or set SPACE_S3_CREATE_BUCKET" : "Check the server and SPACE_S3_*";
-  return new SpaceError("unavailable", `${what} (${errnoOf(cause) ?? name}: ${message}). ${remedy}.`, { cause });
+  const said = `${errnoOf(cause) ?? name}: ${message}`;
+  return new SpaceError("unavailable", `${what} (${said}). Check the server and the SPACE_S3 settings.`, { cause });
+}
+
+/** Callers share one attempt. A success is kept, and after a failure the next caller tries again. */
+export function untilItWorks<T>(attempt: () => Promise<T>): () => Promise<T> {
+  let current: Promise<T> | undefined;
+  return () =>
+    (current ??= attempt().catch((error: unknown) => {
+      current = undefined;
+      throw error;
+    }));
 }
