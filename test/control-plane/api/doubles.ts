@@ -2,36 +2,52 @@ import { once } from "node:events";
 import type { Guest } from "../../../src/protocol/guest.ts";
 import { guestReplies } from "../../../src/protocol/node-api.ts";
 import type { Call } from "../../../src/protocol/rpc/service.ts";
+import { systemClock } from "../../../src/resources/clock.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
 import type { ProcessInfo } from "../../../src/resources/process.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../../src/resources/sandbox.ts";
+import type { Repository } from "../../../src/storage/snapshots/repository.ts";
 import { Mirror } from "../../../src/storage/store/mirror.ts";
 import type { ResourceStore } from "../../../src/storage/store/store.ts";
+import { WorkQueue } from "../../../src/storage/store/work-queue.ts";
+import { fakeFormat, FakeSessionHost } from "./fake-session-host.ts";
 
 /** Writes what a node's agent would, and runs no VM. It has room for three sandboxes of 1Gi. */
 export class FakeNode {
   /** What becomes of a sandbox that is placed here. Undefined leaves it Starting. */
   outcome: Transition | undefined = { reason: "Started", message: "It runs." };
   liftsFinalizers = true;
+  readonly sessions: FakeSessionHost;
 
-  constructor(private readonly store: ResourceStore) {}
+  constructor(
+    private readonly store: ResourceStore,
+    repository: Repository,
+  ) {
+    this.sessions = new FakeSessionHost(repository);
+  }
 
-  async start(signal: AbortSignal): Promise<void> {
+  /** Gives the way to wait for its last writes, once `signal` has aborted. */
+  async start(signal: AbortSignal): Promise<() => Promise<void>> {
     const node = await this.store.create(nodeKind, { metadata: { name: "fake" }, spec: {} });
     await this.store.updateStatus(nodeKind, {
       ...node,
       status: {
         capacity: { cpu: 2, memoryMiB: 1024, diskMiB: 65_536 },
-        engines: [{ name: "qemu", isolation: "Emulated", version: "0" }],
+        engines: [{ name: "qemu", isolation: "Emulated", version: "0", snapshotFormat: fakeFormat }],
       },
     });
-    (await Mirror.open(this.store, sandboxKind, signal)).subscribe((_, sandbox) => {
-      if (!sandbox?.status.placement) return;
-      this.reconcile(sandbox).catch((error: unknown) => {
-        if (!signal.aborted && !hasCode(error, "conflict", "not_found")) throw error;
-      });
+    const mirror = await Mirror.open(this.store, sandboxKind, signal);
+    const queue = new WorkQueue({
+      reconcile: (key) => this.reconcile(mirror.get(key)),
+      onError(error) {
+        if (!signal.aborted && !hasCode(error, "conflict", "not_found", "fenced")) throw error;
+      },
+      concurrency: 32,
+      clock: systemClock,
     });
+    mirror.subscribe((key) => queue.add(key));
+    return () => queue.stop();
   }
 
   async move(name: string, change: Transition): Promise<void> {
@@ -39,12 +55,19 @@ export class FakeNode {
     await this.store.updateStatus(sandboxKind, transition(sandbox!, change, Date.now()));
   }
 
-  private async reconcile(sandbox: Sandbox): Promise<void> {
+  private async reconcile(sandbox: Sandbox | undefined): Promise<void> {
+    if (!sandbox?.status.placement) return;
     if (sandbox.metadata.deletionTimestamp) {
       if (!this.liftsFinalizers) return;
+      await this.sessions.end(sandbox.metadata.uid);
       await this.store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers: [] } });
     } else if (sandbox.status.phase === "Starting" && this.outcome) {
-      await this.store.updateStatus(sandboxKind, transition(sandbox, this.outcome, Date.now()));
+      const { outcome } = this;
+      if (outcome.reason === "Started") await this.sessions.start(sandbox);
+      await this.store.updateStatus(sandboxKind, transition(sandbox, outcome, Date.now()));
+    } else if (sandbox.status.phase === "Running") {
+      const change = await this.sessions.suspend(sandbox);
+      if (change) await this.store.updateStatus(sandboxKind, transition(sandbox, change, Date.now()));
     }
   }
 }

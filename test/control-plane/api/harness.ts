@@ -16,8 +16,10 @@ import type { Quotas } from "../../../src/resources/tenant.ts";
 import { openEmbeddedCoordination } from "../../../src/storage/coordination/embedded.ts";
 import { failOpen } from "../../../src/storage/coordination/fail-open.ts";
 import { openRedisCoordination, type RedisOptions } from "../../../src/storage/coordination/redis.ts";
+import { openRepository } from "../../../src/storage/snapshots/open.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
+import { storageIn } from "../../support/storage.ts";
 import { FakeNode, stubGuest } from "./doubles.ts";
 
 interface Options {
@@ -31,7 +33,7 @@ interface Options {
 export type TestApi = Awaited<ReturnType<typeof startReplica>>;
 export type Backend = Awaited<ReturnType<typeof startBackend>>;
 
-/** What replicas share: the real store and controller, and a fake node. It is destroyed when the test ends. */
+/** What replicas share: the real store, repository and controller, and a fake node. It is destroyed when the test ends. */
 export async function startBackend(defaultQuotas: Quotas = {}) {
   const directory = await mkdtemp(join(tmpdir(), "space-api-"));
   const store = await openSqliteStore(join(directory, "store.db"), systemClock);
@@ -39,8 +41,11 @@ export async function startBackend(defaultQuotas: Quotas = {}) {
   await installOperatorKey(store, operatorKey);
 
   const running = new AbortController();
-  const node = new FakeNode(store);
-  await node.start(running.signal);
+  const storage = await storageIn(directory);
+  const { blobs, keys } = storage;
+  const repository = openRepository({ blobs, keys: keys.open, clock: systemClock });
+  const node = new FakeNode(store, repository);
+  const stopNode = await node.start(running.signal);
   const controller = await startController({
     store,
     logger: pino({ level: "silent" }),
@@ -48,21 +53,26 @@ export async function startBackend(defaultQuotas: Quotas = {}) {
     clock: systemClock,
     defaultIsolation: "Emulated",
     defaultQuotas,
+    blobs,
+    keys,
+    nodes: () => node.sessions,
   });
   onTestFinished(async () => {
     running.abort();
-    await controller.stop();
+    await Promise.all([controller.stop(), stopNode()]);
     await store.close();
     await rm(directory, { recursive: true });
   });
-  return { store, node, controller, operatorKey, defaultQuotas };
+  return { store, storage, repository, node, controller, operatorKey, defaultQuotas };
 }
 
 export async function startApi(options?: ReplicaOptions): Promise<TestApi> {
   return startReplica(await startBackend(), options);
 }
 
-interface ReplicaOptions extends Partial<Pick<ApiOptions, "store" | "clock" | "trustedProxies" | "metricsNeedKey">> {
+interface ReplicaOptions extends Partial<
+  Pick<ApiOptions, "store" | "coordination" | "clock" | "trustedProxies" | "metricsNeedKey">
+> {
   /** By default, coordination is embedded. */
   redis?: RedisOptions;
   requestsPerSecond?: number;
@@ -70,7 +80,7 @@ interface ReplicaOptions extends Partial<Pick<ApiOptions, "store" | "clock" | "t
 
 /** The API on loopback, on a manual clock unless it is given another. It is closed when the test ends. */
 export async function startReplica(backend: Backend, options: ReplicaOptions = {}) {
-  const { store, node, operatorKey, defaultQuotas } = backend;
+  const { store, repository, node, operatorKey, defaultQuotas } = backend;
   const { redis, requestsPerSecond = 0, ...overrides } = options;
   const log: string[] = [];
   const logger = pino({ level: "debug" }, { write: (line: string) => log.push(line) });
@@ -93,6 +103,8 @@ export async function startReplica(backend: Backend, options: ReplicaOptions = {
     defaultIsolation: "Emulated",
     tenantDefaults: { quotas: defaultQuotas, requestsPerSecond },
     guests: (_, uid) => (reached.push(uid), guest),
+    nodes: () => node.sessions,
+    repository,
     isReady: () => readiness.ready,
     ...overrides,
   });
@@ -139,9 +151,9 @@ export async function startReplica(backend: Backend, options: ReplicaOptions = {
   return { app, url, store, node, guest, reached, clock, log, metrics, readiness, operatorKey, ...helpers };
 }
 
-/** Attaches to the process `sh` of the sandbox `box`. `notice` is the first frame. */
-export async function openTerminal(api: TestApi, key = api.operatorKey) {
-  const socket = new WebSocket(`${api.url.replace("http", "ws")}/v1/sandboxes/box/processes/sh/terminal`, {
+/** Attaches to the process `sh` of the sandbox, or the session, `box`. `notice` is the first frame. */
+export async function openTerminal(api: TestApi, key = api.operatorKey, kind = "sandboxes") {
+  const socket = new WebSocket(`${api.url.replace("http", "ws")}/v1/${kind}/box/processes/sh/terminal`, {
     headers: { authorization: `Bearer ${key}` },
   });
   const notice = new Promise((resolve) => socket.once("message", (data) => resolve(JSON.parse(String(data)))));

@@ -20,6 +20,31 @@ const onPath = missing({ query: "path=a" });
 const relabel = missing({ json: { labels: { taken: "yes" } } });
 const open: Attempt[] = [];
 
+const inGuest: Record<string, Attempt[]> = {
+  exec: missing({ json: { command: "id" } }),
+  startProcess: missing({ json: { command: "id" } }),
+  listProcesses: missing(),
+  getProcess: missing(),
+  waitProcess: missing(),
+  signalProcess: missing({ json: { signal: "SIGKILL" } }),
+  resizeTerminal: missing({ json: { cols: 80, rows: 24 } }),
+  writeStdin: missing({ body: "a" }),
+  readOutput: missing(),
+  // Without an upgrade. The WebSocket itself is tried below.
+  attachTerminal: [{ status: 400 }],
+
+  listFiles: onPath,
+  statFile: onPath,
+  readFile: onPath,
+  readArchive: onPath,
+  watchFiles: onPath,
+  removeFile: onPath,
+  writeFile: missing({ query: "path=a", body: "a" }),
+  writeArchive: missing({ query: "path=a", body: "a" }),
+  makeDirectory: missing({ json: { path: "a" } }),
+  moveFile: missing({ json: { from: "a", to: "b" } }),
+};
+
 /** By operationId. A new route fails the first test until it has a line here. */
 const attempts: Record<string, Attempt[]> = {
   getHealth: open,
@@ -35,6 +60,24 @@ const attempts: Record<string, Attempt[]> = {
   getSandbox: missing(),
   patchSandbox: relabel,
   deleteSandbox: missing(),
+
+  listSessions: [{ status: 200 }, { status: 200, query: "labels=owner=victim" }],
+  createSession: [
+    { status: 400, json: { template: "box" } },
+    { status: 404, json: { from: { session: "box" } } },
+  ],
+  getSession: missing(),
+  patchSession: relabel,
+  deleteSession: missing(),
+  pauseSession: missing(),
+  resumeSession: missing(),
+  forkSession: missing(),
+  restoreSession: missing({ json: { diskOnly: true } }),
+  createSnapshot: missing(),
+  listSnapshots: missing(),
+  getSnapshot: missing(),
+  deleteSnapshot: missing(),
+  verifySnapshots: [{ status: 200 }, { status: 404, json: { session: "box" } }],
 
   listTemplates: [{ status: 200 }, { status: 200, query: "labels=owner=victim" }],
   createTemplate: [{ status: 400, json: { name: "victim/box" } }],
@@ -62,28 +105,8 @@ const attempts: Record<string, Attempt[]> = {
   deleteTenant: forbidden,
   listNodes: forbidden,
 
-  exec: missing({ json: { command: "id" } }),
-  startProcess: missing({ json: { command: "id" } }),
-  listProcesses: missing(),
-  getProcess: missing(),
-  waitProcess: missing(),
-  signalProcess: missing({ json: { signal: "SIGKILL" } }),
-  resizeTerminal: missing({ json: { cols: 80, rows: 24 } }),
-  writeStdin: missing({ body: "a" }),
-  readOutput: missing(),
-  // Without an upgrade. The WebSocket itself is tried below.
-  attachTerminal: [{ status: 400 }],
-
-  listFiles: onPath,
-  statFile: onPath,
-  readFile: onPath,
-  readArchive: onPath,
-  watchFiles: onPath,
-  removeFile: onPath,
-  writeFile: missing({ query: "path=a", body: "a" }),
-  writeArchive: missing({ query: "path=a", body: "a" }),
-  makeDirectory: missing({ json: { path: "a" } }),
-  moveFile: missing({ json: { from: "a", to: "b" } }),
+  ...inGuest,
+  ...Object.fromEntries(Object.entries(inGuest).map(([id, each]) => [`${id}InSession`, each])),
 };
 
 type Paths = Record<string, Record<string, { operationId: string; security: unknown[] }>>;
@@ -92,7 +115,7 @@ const operations = Object.entries(paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({ method: method.toUpperCase(), path, ...operation })),
 );
 
-const collections = ["sandboxes", "templates", "keys"];
+const collections = ["sandboxes", "sessions", "templates", "keys"];
 const headers = { "idempotency-key": "shared" };
 
 async function startWithVictim() {
@@ -103,6 +126,7 @@ async function startWithVictim() {
     expect((await api.call(`POST /v1/${collection}`, { key: victim, json, headers })).status).toBe(201);
     expect((await api.call(`POST /v1/${collection}`, { key: victim, json: { name: "cage" } })).status).toBe(201);
   }
+  expect((await api.call("POST /v1/sessions/box/snapshots", { key: victim })).status).toBe(201);
   return { api, victim, intruder: await api.addKey("intruder", "admin") };
 }
 
@@ -144,9 +168,26 @@ test("no operation shows, reaches or changes another tenant's objects, or betray
       }
     }
   }
-  expect(await (await openTerminal(api, intruder)).notice).toMatchObject({ problem: { code: "not_found" } });
+  for (const kind of ["sandboxes", "sessions"]) {
+    expect(await (await openTerminal(api, intruder, kind)).notice).toMatchObject({ problem: { code: "not_found" } });
+  }
   expect(api.reached).toEqual([]);
   expect(await everything(api)).toEqual(before);
+});
+
+test("another tenant's snapshot is not found by its id, even through a session of the same name", async () => {
+  const { api, victim, intruder } = await startWithVictim();
+  const { id: snapshot } = (await api.call("POST /v1/sessions/box/snapshots", { key: victim })).body;
+  await api.call("POST /v1/sessions", { key: intruder, json: { name: "box" } });
+  for (const [route, json] of [
+    [`GET /v1/sessions/box/snapshots/${snapshot}`, undefined],
+    [`DELETE /v1/sessions/box/snapshots/${snapshot}`, undefined],
+    ["POST /v1/sessions/box/fork", { snapshot }],
+    ["POST /v1/sessions/box/restore", { snapshot }],
+    ["POST /v1/sessions", { from: { session: "box", snapshot } }],
+  ] as const) {
+    expect((await api.call(route, { key: intruder, json })).body.code, route).toBe("snapshot_not_found");
+  }
 });
 
 test("the routes that need no key name no tenant and no object", async () => {

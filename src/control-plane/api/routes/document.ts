@@ -4,8 +4,10 @@ import { z } from "zod";
 import { FileEntry } from "../../../resources/file.ts";
 import { version } from "../../../resources/kind.ts";
 import { ExecResult, ProcessInfo } from "../../../resources/process.ts";
+import { SessionReply } from "../../../resources/rest-sessions.ts";
 import { KeyReply, TenantReply } from "../../../resources/rest-tenants.ts";
 import { NodeReply, Problem, SandboxReply, TemplateReply } from "../../../resources/rest.ts";
+import { SnapshotInfo } from "../../../resources/snapshot.ts";
 import { scopeNeeded } from "../http/auth.ts";
 import { problemMediaType } from "../http/problems.ts";
 import { fieldOf, valuesOf } from "../services/json.ts";
@@ -13,6 +15,8 @@ import { media } from "./replies.ts";
 
 const components = {
   Sandbox: SandboxReply,
+  Session: SessionReply,
+  Snapshot: SnapshotInfo,
   Template: TemplateReply,
   Key: KeyReply,
   Tenant: TenantReply,

@@ -4,7 +4,7 @@ import { Encoding } from "../../../resources/process.ts";
 import { OutputStreamEvent, TerminalNotice } from "../../../resources/rest-guest.ts";
 import { sendEvents } from "../http/streams.ts";
 import { attachTerminal } from "../http/terminal.ts";
-import { decodeCursor, encodeOutput } from "../services/output.ts";
+import { decodeCursor, encodeOutput, positionOn } from "../services/output.ts";
 import { fieldError } from "../services/validation.ts";
 import { ProcessParams, type GuestRouteOptions } from "./parameters.ts";
 import { media } from "./replies.ts";
@@ -20,7 +20,7 @@ const OutputHeaders = z.looseObject({
   "last-event-id": z.string().optional().describe("Overrides `cursor`, since a client that reconnects keeps its URL."),
 });
 
-export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, { guestOf }, done) => {
+export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, { guestOf, visit }, done) => {
   app.route({
     method: "GET",
     url: "/processes/:id/output",
@@ -37,11 +37,13 @@ export const outputRoutes: FastifyPluginCallbackZod<GuestRouteOptions> = (app, {
     async handler(request, reply) {
       const { params, query, headers, ended } = request;
       const cursor = headers["last-event-id"] ?? query.cursor;
-      const from = cursor ? decodeCursor(cursor) : undefined;
-      const guest = await guestOf(request);
+      const decoded = cursor ? decodeCursor(cursor) : undefined;
+      const { guest, timeline } = await visit(request);
+      const from = decoded && positionOn(timeline, decoded);
       const { head, items } = await guest.readOutput({ id: params.id, from }, { signal: ended });
       const skippedBytes = from ? 0 : head.from.stdout + head.from.stderr;
-      await sendEvents(reply, encodeOutput(items, head.from, query.encoding), { "space-skipped-bytes": skippedBytes });
+      const events = encodeOutput(items, { ...head.from, timeline }, query.encoding);
+      await sendEvents(reply, events, { "space-skipped-bytes": skippedBytes });
     },
   });
 

@@ -3,6 +3,8 @@ import type { Guest } from "../../../protocol/guest.ts";
 import { GuestPath } from "../../../resources/file.ts";
 import { Name, type ObjectKey } from "../../../resources/kind.ts";
 import { ProcessId } from "../../../resources/process.ts";
+import type { Repeatable } from "../services/receipt.ts";
+import type { Visit } from "../services/sessions/visits.ts";
 
 export const NameParams = z.object({ name: Name });
 export const ProcessParams = NameParams.extend({ id: ProcessId });
@@ -18,8 +20,13 @@ export const CreateHeaders = z.looseObject({
     .describe("Sending the same key and body again returns the same object, for as long as it exists."),
 });
 
+export function repeatable(request: { headers: z.infer<typeof CreateHeaders>; ended: AbortSignal }): Repeatable {
+  return { idempotencyKey: request.headers["idempotency-key"], signal: request.ended };
+}
+
 export interface NamingRequest {
   tenant: string;
+  ended: AbortSignal;
   params: { name: string };
 }
 
@@ -35,4 +42,6 @@ export function parseMode(octal: string | undefined): number | undefined {
 /** The routes inside a guest do not know what kind of object owns it. */
 export interface GuestRouteOptions {
   guestOf: (request: NamingRequest) => Promise<Guest>;
+  /** The same, for a route that deals in cursors. */
+  visit: (request: NamingRequest) => Promise<Visit>;
 }

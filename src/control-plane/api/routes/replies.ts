@@ -2,9 +2,11 @@ import { z } from "zod";
 import type { ApiKey } from "../../../resources/api-key.ts";
 import { timestamp } from "../../../resources/conditions.ts";
 import type { Resource } from "../../../resources/kind.ts";
+import type { SessionReply } from "../../../resources/rest-sessions.ts";
 import type { KeyReply } from "../../../resources/rest-tenants.ts";
 import type { SandboxReply, TemplateReply } from "../../../resources/rest.ts";
 import { expiresAtMs, type Sandbox } from "../../../resources/sandbox.ts";
+import type { Session } from "../../../resources/session.ts";
 import { baseTemplateName, TemplateSpec } from "../../../resources/template.ts";
 import type { Page } from "../../../storage/store/store.ts";
 import { builtIn, type TemplateOrBuiltIn } from "../services/templates.ts";
@@ -15,8 +17,16 @@ export function flatten<Spec, Status>({ metadata, spec, status }: Resource<Spec,
 }
 
 export function sandboxReply(sandbox: Sandbox): SandboxReply {
-  const expiry = expiresAtMs(sandbox);
-  return { ...flatten(sandbox), expiresAt: expiry === undefined ? null : timestamp(expiry) };
+  return { ...flatten(sandbox), expiresAt: expiryOf(sandbox) };
+}
+
+export function sessionReply(session: Session): SessionReply {
+  return { ...flatten(session), expiresAt: expiryOf(session) };
+}
+
+function expiryOf(object: Sandbox | Session): string | null {
+  const expiry = expiresAtMs(object);
+  return expiry === undefined ? null : timestamp(expiry);
 }
 
 export function templateReply(template: TemplateOrBuiltIn): TemplateReply {

@@ -5,18 +5,17 @@ import type { z } from "zod";
 import { toError } from "../../../resources/errors.ts";
 import { validate } from "../services/validation.ts";
 import { documentOptions } from "./document.ts";
-import { downloadRoutes } from "./downloads.ts";
-import { fileRoutes } from "./files.ts";
+import { guestRoutes } from "./guests.ts";
 import { healthRoutes, type HealthOptions } from "./health.ts";
 import { keyRoutes } from "./keys.ts";
 import { nodeRoutes } from "./nodes.ts";
-import { outputRoutes } from "./output.ts";
-import { namedBy, type GuestRouteOptions } from "./parameters.ts";
-import { processRoutes } from "./processes.ts";
+import { namedBy } from "./parameters.ts";
 import { sandboxRoutes } from "./sandboxes.ts";
+import { sessionActionRoutes } from "./session-actions.ts";
+import { sessionRoutes } from "./sessions.ts";
+import { snapshotRoutes } from "./snapshots.ts";
 import { templateRoutes } from "./templates.ts";
 import { tenantRoutes } from "./tenants.ts";
-import { uploadRoutes } from "./uploads.ts";
 
 export async function registerRoutes(app: FastifyInstance, health: HealthOptions = {}): Promise<void> {
   app.setSerializerCompiler(serializerCompiler);
@@ -31,14 +30,19 @@ export async function registerRoutes(app: FastifyInstance, health: HealthOptions
   await app.register(swagger, documentOptions);
 
   await app.register(healthRoutes, health);
-  for (const routes of [sandboxRoutes, templateRoutes, keyRoutes, tenantRoutes, nodeRoutes]) {
+  const aboutSessions = [sessionRoutes, sessionActionRoutes, snapshotRoutes];
+  for (const routes of [sandboxRoutes, ...aboutSessions, templateRoutes, keyRoutes, tenantRoutes, nodeRoutes]) {
     await app.register(routes, { prefix: "/v1" });
   }
 
-  const inSandbox: GuestRouteOptions = {
-    guestOf: (request) => app.context.sandboxes.guest(namedBy(request)),
-  };
-  for (const routes of [processRoutes, outputRoutes, fileRoutes, downloadRoutes, uploadRoutes]) {
-    await app.register(routes, { ...inSandbox, prefix: "/v1/sandboxes/:name" });
-  }
+  await app.register(guestRoutes, {
+    prefix: "/v1/sandboxes/:name",
+    idSuffix: "",
+    visit: async (request) => ({ guest: await app.context.sandboxes.guest(namedBy(request)) }),
+  });
+  await app.register(guestRoutes, {
+    prefix: "/v1/sessions/:name",
+    idSuffix: "InSession",
+    visit: (request) => app.context.sessions.visits.begin(namedBy(request), request.ended),
+  });
 }

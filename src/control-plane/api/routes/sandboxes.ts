@@ -3,7 +3,7 @@ import { z } from "zod";
 import { ListQuery, MergePatch, SandboxBody, SandboxList, SandboxReply } from "../../../resources/rest.ts";
 import { flag } from "../http/query.ts";
 import { listOptions } from "../services/paging.ts";
-import { CreateHeaders, namedBy, NameParams } from "./parameters.ts";
+import { CreateHeaders, namedBy, NameParams, repeatable } from "./parameters.ts";
 import { deleteResponses, pageReply, sandboxReply } from "./replies.ts";
 
 const tags = ["sandboxes"];
@@ -21,10 +21,11 @@ export const sandboxRoutes: FastifyPluginCallbackZod = (app, _, done) => {
       body: SandboxBody,
       response: { 201: SandboxReply, 202: SandboxReply },
     },
-    async handler({ tenant, body, headers, query: { wait }, ended }, reply) {
-      const options = { idempotencyKey: headers["idempotency-key"], wait, signal: ended };
+    async handler(request, reply) {
+      const { tenant, body, query } = request;
+      const options = { ...repeatable(request), ...query };
       const sandbox = sandboxReply(await app.context.sandboxes.create(tenant, body, options));
-      reply.code(wait ? 201 : 202).header("location", `${app.prefix}/sandboxes/${sandbox.name}`);
+      reply.code(query.wait ? 201 : 202).header("location", `${app.prefix}/sandboxes/${sandbox.name}`);
       return sandbox;
     },
   });
@@ -68,7 +69,12 @@ export const sandboxRoutes: FastifyPluginCallbackZod = (app, _, done) => {
       body: MergePatch,
       response: { 200: SandboxReply },
     },
-    handler: async (request) => sandboxReply(await app.context.sandboxes.objects.patch(namedBy(request), request.body)),
+    async handler(request) {
+      const { sandboxes } = app.context;
+      return sandboxReply(
+        await sandboxes.objects.applyPatch(await sandboxes.getUnowned(namedBy(request)), request.body),
+      );
+    },
   });
 
   app.route({
@@ -82,8 +88,8 @@ export const sandboxRoutes: FastifyPluginCallbackZod = (app, _, done) => {
       response: deleteResponses,
     },
     async handler(request, reply) {
-      const { objects } = app.context.sandboxes;
-      const gone = await objects.delete(await objects.get(namedBy(request)), request.ended);
+      const { sandboxes } = app.context;
+      const gone = await sandboxes.objects.delete(await sandboxes.getUnowned(namedBy(request)), request.ended);
       return reply.code(gone ? 204 : 202).send();
     },
   });

@@ -64,7 +64,7 @@ export const tenantRoutes: FastifyPluginCallbackZod = (app, _, done) => {
     schema: {
       tags,
       operationId: "patchTenant",
-      summary: "Change a tenant's labels or limits",
+      summary: "Change a tenant's labels, limits or encryption key",
       params: NameParams,
       consumes: ["application/merge-patch+json", "application/json"],
       body: MergePatch,
@@ -80,7 +80,7 @@ export const tenantRoutes: FastifyPluginCallbackZod = (app, _, done) => {
     schema: {
       tags,
       operationId: "deleteTenant",
-      summary: "Delete a tenant, with its keys, sandboxes and templates",
+      summary: "Delete a tenant, with its keys, sessions, sandboxes and templates",
       params: NameParams,
       response: deleteResponses,
     },

@@ -9,7 +9,9 @@ import type { ResourceStore } from "../../../storage/store/store.ts";
 import { whyUnschedulable } from "../../placement.ts";
 import { fieldError, fieldErrors } from "./validation.ts";
 
-/** Refuses, before anything is written, a sandbox that could never run. */
+type Request = Pick<SandboxSpec, "template" | "resources" | "isolation" | "engine">;
+
+/** Refuses, before anything is written, a sandbox or a session that could never run. */
 export class Admission {
   constructor(
     private readonly store: ResourceStore,
@@ -18,7 +20,7 @@ export class Admission {
     private readonly defaultIsolation: Isolation,
   ) {}
 
-  async check(tenant: string, spec: SandboxSpec): Promise<void> {
+  async check(tenant: string, spec: Request): Promise<void> {
     const key = { namespace: tenant, name: spec.template };
     if (!this.whyRefused(spec, this.templates.get(key), [...this.nodes.values()])) return;
     // Mirrors lag, so they are trusted to admit and never to refuse.
@@ -27,7 +29,7 @@ export class Admission {
     if (refusal) throw refusal;
   }
 
-  private whyRefused(spec: SandboxSpec, stored: Template | undefined, nodes: SandboxNode[]): SpaceError | undefined {
+  private whyRefused(spec: Request, stored: Template | undefined, nodes: SandboxNode[]): SpaceError | undefined {
     const template = resolveTemplate(spec.template, stored);
     if (!template) {
       const message = `There is no template named ${spec.template}. Create it, or choose one from GET /v1/templates.`;

@@ -10,10 +10,10 @@ import { Idempotency } from "./idempotency.ts";
 import { fieldOf, mergePatch } from "./json.ts";
 import { generateName, toAnnotations, type Receipt } from "./receipt.ts";
 import { fieldError, fieldErrors, validate } from "./validation.ts";
-import { waitFor, type Wait } from "./waiting.ts";
+import { waitAt, waitFor, type Patience, type Wait } from "./waiting.ts";
 
 const deleteWaitMs = 30_000;
-const patchAttempts = 10;
+const updateAttempts = 10;
 
 export type Body<Spec> = Spec & { name?: string | undefined; labels?: Labels | undefined };
 
@@ -40,7 +40,7 @@ export class Collection<Spec extends object, Status> {
 
   constructor(
     readonly cache: Cache<Spec, Status>,
-    private readonly clock: Clock,
+    readonly clock: Clock,
     private readonly options: CollectionOptions<Spec>,
   ) {
     this.idempotency = new Idempotency(cache);
@@ -79,6 +79,13 @@ export class Collection<Spec extends object, Status> {
     return waitFor(this.cache.mirror, this.clock, object, wait);
   }
 
+  /** What the mirror holds, once that is something other than `known` or the wait is over. */
+  async nextCopy(key: ObjectKey, known: Resource | undefined, patience: Patience) {
+    const accept = (copy: Resource | undefined) => copy?.metadata.resourceVersion !== known?.metadata.resourceVersion;
+    await waitAt(this.cache.mirror, this.clock, key, { ...patience, accept });
+    return this.cache.mirror.get(key);
+  }
+
   async create(namespace: string | undefined, body: Body<Spec>, options: CreateOptions<Resource<Spec, Status>>) {
     const { receipt, owner, admit, whyDeleted } = options;
     const { noun, finalizers } = this.options;
@@ -102,14 +109,27 @@ export class Collection<Spec extends object, Status> {
 
   /** Applies a JSON Merge Patch to the object as a create body would spell it. */
   async patch(key: ObjectKey, patch: unknown): Promise<Resource<Spec, Status>> {
-    for (let attempt = 1; ; attempt++) {
-      const next = this.patched(await this.get(key), patch);
+    return this.applyPatch(await this.get(key), patch);
+  }
+
+  applyPatch(object: Resource<Spec, Status>, patch: unknown): Promise<Resource<Spec, Status>> {
+    return this.update(object, (stored) => this.patched(stored, patch));
+  }
+
+  /** Writes what `change` makes of an object just read, unless that is the same. It starts over if a rival writes first. */
+  async update(read: Resource<Spec, Status>, change: (stored: typeof read) => typeof read): Promise<typeof read> {
+    let stored: typeof read | undefined = read;
+    for (let attempt = 1; stored; attempt++, stored = await this.reread(read)) {
+      if (stored.metadata.deletionTimestamp) throw this.beingDeleted(stored);
+      const next = change(stored);
+      if (isDeepStrictEqual(next, stored)) return stored;
       try {
         return await this.announced(await this.cache.store.update(this.cache.kind, next));
       } catch (error) {
-        if (attempt === patchAttempts || !hasCode(error, "conflict")) throw error;
+        if (attempt === updateAttempts || !hasCode(error, "conflict")) throw error;
       }
     }
+    throw this.notFound(read.metadata.name);
   }
 
   /** Says whether the object has gone, after waiting a while for its finalizers. */
@@ -173,7 +193,6 @@ export class Collection<Spec extends object, Status> {
   private patched(object: Resource<Spec, Status>, patch: unknown): Resource<Spec, Status> {
     const { noun, body } = this.options;
     const { kind } = this.cache;
-    if (object.metadata.deletionTimestamp) throw this.beingDeleted(object);
     const before = { name: object.metadata.name, labels: object.metadata.labels, ...object.spec };
     const after = validate(body, mergePatch(before, patch), "body");
     const frozen = ["name", ...kind.immutable]

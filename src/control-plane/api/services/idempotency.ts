@@ -97,7 +97,7 @@ function parseClaim(text: string): Claim | undefined {
   return (state === "pending" || state === "made") && name && body ? { state, name, body } : undefined;
 }
 
-function keyReused(name: string): SpaceError {
+export function keyReused(name: string): SpaceError {
   const message = `This key was used for ${name}, with a different body. Send that body, or use a new key.`;
   return fieldError("idempotency_key_reused", "Idempotency-Key", message);
 }

@@ -4,14 +4,26 @@ import type { Encoding, OutputPosition } from "../../../resources/process.ts";
 import type { OutputStreamEvent } from "../../../resources/rest-guest.ts";
 import { fieldError } from "./validation.ts";
 
-export function encodeCursor({ stdout, stderr }: OutputPosition): string {
-  return Buffer.from(`${stdout}.${stderr}`).toString("base64url");
+/** In a session, the same position may hold other output on another timeline. A sandbox has only one, with no name. */
+export interface Cursor extends OutputPosition {
+  timeline?: string | undefined;
 }
 
-export function decodeCursor(cursor: string): OutputPosition {
-  const [, stdout, stderr] = /^(\d{1,15})\.(\d{1,15})$/.exec(Buffer.from(cursor, "base64url").toString()) ?? [];
-  if (stdout && stderr) return { stdout: Number(stdout), stderr: Number(stderr) };
+export function encodeCursor({ stdout, stderr, timeline }: Cursor): string {
+  return Buffer.from(`${stdout}.${stderr}${timeline === undefined ? "" : `@${timeline}`}`).toString("base64url");
+}
+
+export function decodeCursor(cursor: string): Cursor {
+  const text = Buffer.from(cursor, "base64url").toString();
+  const [, stdout, stderr, timeline] = /^(\d{1,15})\.(\d{1,15})(?:@(.+))?$/.exec(text) ?? [];
+  if (stdout && stderr) return { stdout: Number(stdout), stderr: Number(stderr), timeline };
   throw fieldError("invalid_cursor", "cursor", "Use the id of an event of this process's output, or leave it out.");
+}
+
+export function positionOn(current: string | undefined, { timeline, ...position }: Cursor): OutputPosition {
+  if (timeline === current) return position;
+  const message = "This is from before a rewind or a rollback, or from somewhere else. Read again without it.";
+  throw fieldError("invalid_cursor", "cursor", message);
 }
 
 export function endedEarly(): SpaceError {
@@ -24,7 +36,7 @@ export function endedEarly(): SpaceError {
  */
 export async function* encodeOutput(
   events: AsyncIterable<OutputEvent>,
-  from: OutputPosition,
+  from: Cursor,
   encoding: Encoding,
 ): AsyncGenerator<OutputStreamEvent> {
   const position = { ...from };

@@ -11,6 +11,12 @@ export interface Receipt {
   body: string;
 }
 
+/** A request that may be sent again. */
+export interface Repeatable {
+  idempotencyKey?: string | undefined;
+  signal: AbortSignal;
+}
+
 export function receiptFor(tenant: string, idempotencyKey: string | undefined, body: unknown): Receipt | undefined {
   return idempotencyKey === undefined ? undefined : { key: sha256([tenant, idempotencyKey]), body: sha256(body) };
 }

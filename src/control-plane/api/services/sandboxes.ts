@@ -1,17 +1,16 @@
 import type { Guest, GuestLocator } from "../../../protocol/guest.ts";
-import { hasCode } from "../../../resources/errors.ts";
+import { SpaceError } from "../../../resources/errors.ts";
 import type { ObjectKey } from "../../../resources/kind.ts";
 import { hasEnded, type Sandbox, type SandboxSpec, type SandboxStatus } from "../../../resources/sandbox.ts";
 import type { Admission } from "./admission.ts";
 import type { Body, Collection } from "./collection.ts";
-import { receiptFor } from "./receipt.ts";
+import { receiptFor, type Repeatable } from "./receipt.ts";
 import { admitted, notRunning, stagesTowards, started, whyHeld, whyMissed, type Goal } from "./start.ts";
 import type { Tenants } from "./tenants.ts";
+import { withdraw } from "./withdraw.ts";
 
-export interface CreateSandbox {
-  idempotencyKey?: string | undefined;
+export interface CreateSandbox extends Repeatable {
   wait: boolean;
-  signal: AbortSignal;
 }
 
 export class Sandboxes {
@@ -27,7 +26,7 @@ export class Sandboxes {
    * tenant's quotas. A create that fails leaves nothing.
    */
   async create(tenant: string, body: Body<SandboxSpec>, { idempotencyKey, wait, signal }: CreateSandbox) {
-    const goal = wait ? started : (await this.tenants.hasQuotas(tenant)) ? admitted : undefined;
+    const goal = wait ? started : (await this.tenants.quotasInForce(tenant)).hasVmQuotas ? admitted : undefined;
     const created = await this.objects.create(tenant, body, {
       receipt: receiptFor(tenant, idempotencyKey, body),
       admit: () => this.admission.check(tenant, body),
@@ -45,10 +44,19 @@ export class Sandboxes {
       }
       const failure = whyMissed(goal, sandbox, isGone);
       if (!failure) return sandbox;
-      const movedOn = isGone ? undefined : await this.withdraw(sandbox, signal);
+      const movedOn = isGone ? undefined : await withdraw(this.objects, sandbox, signal);
       if (!movedOn) throw failure;
       from = movedOn;
     }
+  }
+
+  /** For a caller that means to change or delete it. */
+  async getUnowned(key: ObjectKey): Promise<Sandbox> {
+    const sandbox = await this.objects.get(key);
+    const owner = sandbox.spec.session?.name;
+    if (owner === undefined) return sandbox;
+    const message = `The sandbox ${key.name} belongs to the session ${owner}. Change, pause or delete that instead.`;
+    throw new SpaceError("conflict", message);
   }
 
   /** The inside of a running sandbox. */
@@ -76,23 +84,6 @@ export class Sandboxes {
       sandbox = stored;
     }
     return { sandbox, isGone: false };
-  }
-
-  /**
-   * Deletes a sandbox that missed its goal, unless it has moved on, and then gives it. Another replica may by then have
-   * handed it to a retry of the same request.
-   */
-  private async withdraw(judged: Sandbox, signal: AbortSignal): Promise<Sandbox | undefined> {
-    for (let sandbox: Sandbox | undefined = judged; sandbox; sandbox = await this.objects.reread(judged)) {
-      if (sandbox.status.reason !== judged.status.reason) return sandbox;
-      try {
-        await this.objects.deleteUnchanged(sandbox, signal);
-        break;
-      } catch (error) {
-        if (!hasCode(error, "conflict")) throw error;
-      }
-    }
-    return undefined;
   }
 }
 

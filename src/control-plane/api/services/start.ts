@@ -48,6 +48,8 @@ export function whyHeld({ status: { phase, reason, message = "" } }: Sandbox): S
   if (phase !== "Pending" || reason === undefined) return undefined;
   if (reason === "QuotaExceeded") return new SpaceError("quota_exceeded", message);
   if (reason === "Unschedulable") return new SpaceError("unschedulable", message);
+  if (reason === "KeyRevoked") return new SpaceError("key_revoked", message);
+  if (reason === "KeyUnavailable") return new SpaceError("key_unavailable", message);
   if (reason === "TemplateNotFound") return fieldError("unknown_template", "template", message);
   return new SpaceError("no_capacity", message);
 }
@@ -62,6 +64,7 @@ export function whyMissed(goal: Goal, sandbox: Sandbox, isGone: boolean): SpaceE
   }
   if (goal.isMet(sandbox)) return undefined;
   const { reason, message = "" } = sandbox.status;
+  if (reason === "KeyWithdrawn") return new SpaceError("key_revoked", message);
   if (hasEnded(sandbox)) return new SpaceError(reason === "NodeLost" ? "unavailable" : "start_failed", message);
   return whyHeld(sandbox) ?? goal.tooLate(sandbox);
 }

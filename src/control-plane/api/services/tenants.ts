@@ -45,9 +45,9 @@ export class Tenants {
     return (await this.objects.delete(tenant, signal)) && outcomes.every(Boolean);
   }
 
-  async hasQuotas(name: string): Promise<boolean> {
-    const { sandboxes, cpu, memory } = quotasOf(await this.objects.cached({ name }), this.defaults.quotas);
-    return (sandboxes ?? cpu ?? memory) !== undefined;
+  async quotasInForce(name: string): Promise<{ hasVmQuotas: boolean; hasSessionQuota: boolean }> {
+    const { sandboxes, cpu, memory, sessions } = quotasOf(await this.objects.cached({ name }), this.defaults.quotas);
+    return { hasVmQuotas: (sandboxes ?? cpu ?? memory) !== undefined, hasSessionQuota: sessions !== undefined };
   }
 
   /** Throws if the tenant is over its rate. A new rate may apply a moment late, which spares each request a call. */

@@ -1,11 +1,14 @@
 import type { Clock } from "../../../resources/clock.ts";
-import type { Resource } from "../../../resources/kind.ts";
+import type { ObjectKey, Resource } from "../../../resources/kind.ts";
 import type { Mirror } from "../../../storage/store/mirror.ts";
 
-export interface Wait<R> {
-  accept: (object: R) => boolean;
+export interface Patience {
   limitMs: number;
   signal: AbortSignal;
+}
+
+export interface Wait<R> extends Patience {
+  accept: (object: R) => boolean;
 }
 
 /** Follows one stored object until `accept` takes it. An abort ends the wait as its limit does, so this never rejects. */
@@ -13,14 +16,8 @@ export async function waitFor<R extends Resource>(
   mirror: Mirror<R>,
   clock: Clock,
   { metadata }: R,
-  { accept, limitMs, signal }: Wait<R>,
+  { accept, ...patience }: Wait<R>,
 ): Promise<R | "gone" | "gave up"> {
-  if (signal.aborted) return "gave up";
-  const limit = new AbortController();
-  const giveUp = () => limit.abort();
-  const cancelTimer = clock.after(limitMs, giveUp);
-  signal.addEventListener("abort", giveUp);
-
   // A mirror lags, so an object that it lacks has gone only if it has been there.
   let seen = false;
   const isOver = (object: R | undefined) => {
@@ -28,9 +25,25 @@ export async function waitFor<R extends Resource>(
     seen = true;
     return accept(object);
   };
+  const object = await waitAt(mirror, clock, metadata, { ...patience, accept: isOver });
+  if (object === "gave up") return object;
+  return object?.metadata.uid === metadata.uid ? object : "gone";
+}
+
+/** The same, for whatever the mirror holds under a name, or for nothing. */
+export async function waitAt<R extends Resource>(
+  mirror: Mirror<R>,
+  clock: Clock,
+  key: ObjectKey,
+  { accept, limitMs, signal }: Wait<R | undefined>,
+): Promise<R | undefined | "gave up"> {
+  if (signal.aborted) return "gave up";
+  const limit = new AbortController();
+  const giveUp = () => limit.abort();
+  const cancelTimer = clock.after(limitMs, giveUp);
+  signal.addEventListener("abort", giveUp);
   try {
-    const object = await mirror.until(metadata, isOver, limit.signal);
-    return object?.metadata.uid === metadata.uid ? object : "gone";
+    return await mirror.until(key, accept, limit.signal);
   } catch {
     return "gave up";
   } finally {

@@ -1,0 +1,74 @@
+import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
+import { ForkBody, ForkReply, RestoreBody, SessionReply } from "../../../resources/rest-sessions.ts";
+import { CreateHeaders, namedBy, NameParams, repeatable } from "./parameters.ts";
+import { sessionReply } from "./replies.ts";
+
+const tags = ["sessions"];
+
+/** Each answers when its work is done. */
+export const sessionActionRoutes: FastifyPluginCallbackZod = (app, _, done) => {
+  app.route({
+    method: "POST",
+    url: "/sessions/:name/pause",
+    schema: {
+      tags,
+      operationId: "pauseSession",
+      summary: "Store a durable snapshot, and free the VM",
+      params: NameParams,
+      response: { 200: SessionReply },
+    },
+    handler: async (request) =>
+      sessionReply(await app.context.sessions.lifecycle.pause(namedBy(request), request.ended)),
+  });
+
+  app.route({
+    method: "POST",
+    url: "/sessions/:name/resume",
+    schema: {
+      tags,
+      operationId: "resumeSession",
+      summary: "Bring back a session that is Paused, Idle or Failed",
+      params: NameParams,
+      response: { 200: SessionReply },
+    },
+    handler: async (request) =>
+      sessionReply(await app.context.sessions.lifecycle.resume(namedBy(request), request.ended)),
+  });
+
+  app.route({
+    method: "POST",
+    url: "/sessions/:name/fork",
+    schema: {
+      tags,
+      operationId: "forkSession",
+      summary: "Make independent sessions from its state now, or from a point in its history",
+      params: NameParams,
+      headers: CreateHeaders,
+      body: ForkBody,
+      response: { 201: ForkReply },
+    },
+    async handler(request, reply) {
+      const { tenant, params, body } = request;
+      const forks = await app.context.sessions.creation.fork(tenant, params.name, body, repeatable(request));
+      return reply.code(201).send({ items: forks.map(sessionReply) });
+    },
+  });
+
+  app.route({
+    method: "POST",
+    url: "/sessions/:name/restore",
+    schema: {
+      tags,
+      operationId: "restoreSession",
+      summary: "Rewind to a point in its history, and keep what came later",
+      params: NameParams,
+      headers: CreateHeaders,
+      body: RestoreBody,
+      response: { 200: SessionReply },
+    },
+    handler: async (request) =>
+      sessionReply(await app.context.sessions.lifecycle.restore(namedBy(request), request.body, repeatable(request))),
+  });
+
+  done();
+};
