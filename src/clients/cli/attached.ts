@@ -2,7 +2,7 @@ import type { Processes } from "../sdk/processes.ts";
 import { endProcess, newProcessId } from "./foreground.ts";
 import { Interrupted, interruptibly } from "./interruption.ts";
 
-/** Runs a process in a sandbox that outlives this command. If the command ends early, the process ends with it. */
+/** Runs a process in a guest that outlives this command. If the command ends early, the process ends with it. */
 export function withAttachedProcess(
   processes: Processes,
   run: (id: string, signal: AbortSignal) => Promise<number>,

@@ -2,13 +2,16 @@ import { existsSync } from "node:fs";
 import { realpath, stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { hasCode, toError } from "../../resources/errors.ts";
-import type { SandboxBody, SandboxReply } from "../../resources/rest.ts";
+import type { SandboxReply } from "../../resources/rest.ts";
 import type { SpaceClient } from "../sdk/client.ts";
+import type { GuestClient } from "../sdk/guest-client.ts";
 import { assertExists, copyInto } from "./copy.ts";
 import { warn } from "./output.ts";
 import { whileWaiting } from "./progress.ts";
 
 const deleteWaitMs = 30_000;
+
+type GuestKind = "sandbox" | "session";
 
 export interface Cargo {
   source: string;
@@ -30,28 +33,29 @@ export function findCargo(specs: string[] = []): Promise<Cargo[]> {
   );
 }
 
-/** If `signal` aborts before the reply, the server deletes the sandbox, as it does for any caller that hangs up. */
-export async function startSandbox(client: SpaceClient, body: SandboxBody, signal: AbortSignal): Promise<SandboxReply> {
-  const sandbox = await whileWaiting("Starting the sandbox", client.sandboxes.create(body, { signal }));
-  if (sandbox.placement?.isolation === "Emulated" && process.stderr.isTTY) {
+/** Waits for a create. If that is aborted, the server deletes what it made, as it does for any caller that hangs up. */
+export async function starting<Reply extends Pick<SandboxReply, "placement">>(kind: GuestKind, create: Promise<Reply>) {
+  const created = await whileWaiting(`Starting the ${kind}`, create);
+  if (created.placement?.isolation === "Emulated" && process.stderr.isTTY) {
     warn("Isolation is Emulated, which is slow and is no security boundary. `space doctor` says why.");
   }
-  return sandbox;
+  return created;
 }
 
-export async function loadCargo(client: SpaceClient, sandbox: string, cargo: Cargo[], signal: AbortSignal) {
+export async function loadCargo({ files }: GuestClient, cargo: Cargo[], signal: AbortSignal) {
   for (const { source, name, folder } of cargo) {
-    await whileWaiting(`Copying ${source}`, copyInto(client.sandbox(sandbox).files, source, folder, name, signal));
+    await whileWaiting(`Copying ${source}`, copyInto(files, source, folder, name, signal));
   }
 }
 
 /** For clean-up: it never fails or hangs, so whatever went wrong before it is what the user sees last. */
-export async function discardSandbox(client: SpaceClient, name: string): Promise<void> {
+export async function discard(client: SpaceClient, kind: GuestKind, name: string): Promise<void> {
+  const collection = kind === "session" ? client.sessions : client.sandboxes;
   try {
-    await client.sandboxes.delete(name, { signal: AbortSignal.timeout(deleteWaitMs) });
+    await collection.delete(name, { signal: AbortSignal.timeout(deleteWaitMs) });
   } catch (error) {
     // A server that cannot be reached is already being reported by the call that failed first, or will expire it.
     if (hasCode(error, "not_found", "unavailable", "unauthenticated", "forbidden")) return;
-    warn(`The sandbox ${name} is left to expire, since it could not be deleted: ${toError(error).message}`);
+    warn(`The ${kind} ${name} is left behind, since it could not be deleted: ${toError(error).message}`);
   }
 }

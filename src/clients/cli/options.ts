@@ -23,6 +23,18 @@ export function parseSeconds(text: string): number {
   return seconds;
 }
 
+export function parseWholeSeconds(text: string): number {
+  return Math.ceil(parseSeconds(text));
+}
+
+export function countUpTo(most: number) {
+  return (text: string): number => {
+    if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a whole number, of 1 or more.");
+    if (Number(text) > most) throw new InvalidArgumentError(`Give at most ${most}.`);
+    return Number(text);
+  };
+}
+
 export function parseListenAddress(text: string): ListenAddress {
   const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d+)$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65535) {
@@ -64,14 +76,14 @@ export function withSandboxOptions(command: Command): Command {
     .addOption(new Option("--isolation <level>", "the least isolation to accept").choices(Isolation.options))
     .addOption(new Option("--engine <name>", "the one engine to use").choices(EngineName.options))
     .option("-e, --env <NAME=VALUE>", "set a variable (repeatable)", collectPair)
-    .option("-l, --label <KEY=VALUE>", "label the sandbox (repeatable)", collectPair)
+    .option("-l, --label <KEY=VALUE>", "label it (repeatable)", collectPair)
     .option("--copy <path[:folder]>", "bring a folder's contents, or a file, into the workdir (repeatable)", collect);
 }
 
-export function sandboxBodyFrom(options: SandboxOptions): SandboxBody {
+export function sandboxBodyFrom(options: SandboxOptions) {
   const { template, cpu, memory, disk, isolation, engine, env, label } = options;
   const resources = (cpu ?? memory ?? disk) === undefined ? undefined : { cpu, memory, disk };
-  return { template, resources, isolation, engine, env, labels: label };
+  return { template, resources, isolation, engine, env, labels: label } satisfies SandboxBody;
 }
 
 export interface ProcessOptions {

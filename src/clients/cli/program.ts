@@ -5,14 +5,19 @@ import { addCp } from "./commands/cp.ts";
 import { addCreate } from "./commands/create.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addExec } from "./commands/exec.ts";
+import { addFork } from "./commands/fork.ts";
 import { addKey } from "./commands/key.ts";
 import { addLs } from "./commands/ls.ts";
+import { addPause } from "./commands/pause.ts";
+import { addResume } from "./commands/resume.ts";
+import { addRewind } from "./commands/rewind.ts";
 import { addRm } from "./commands/rm.ts";
 import { addRole } from "./commands/role.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSetup } from "./commands/setup.ts";
 import { addShell } from "./commands/shell.ts";
+import { addSnapshots } from "./commands/snapshots.ts";
 import { addStop } from "./commands/stop.ts";
 import { addTenant } from "./commands/tenant.ts";
 import type { Context } from "./context.ts";
@@ -30,6 +35,11 @@ const commands = [
   addShell,
   addCp,
   addRm,
+  addPause,
+  addResume,
+  addFork,
+  addRewind,
+  addSnapshots,
   addApply,
   addTenant,
   addKey,

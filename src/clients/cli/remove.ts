@@ -12,7 +12,7 @@ export async function removeEach(
 ): Promise<void> {
   for (const name of names) {
     await collection.delete(name).catch((error: unknown) => {
-      if (force && hasCode(error, "not_found")) return;
+      if (force && hasCode(error, "not_found", "snapshot_not_found")) return;
       warn(toError(error).message);
       context.exitCode = exitCodes.platformFailure;
     });

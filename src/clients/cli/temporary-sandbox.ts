@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { GuestClient } from "../sdk/guest-client.ts";
 import type { Context } from "./context.ts";
 import { interruptibly } from "./interruption.ts";
-import { discardSandbox, findCargo, loadCargo, startSandbox } from "./new-sandbox.ts";
+import { discard, findCargo, loadCargo, starting } from "./new-sandbox.ts";
 import { sandboxBodyFrom, type SandboxOptions } from "./options.ts";
 
 /** How long a sandbox outlives a CLI that was killed with no chance to delete it. */
@@ -28,12 +28,13 @@ export async function withTemporarySandbox<T>(
       client.sandboxes.patch(name, { ttlSeconds }).catch(() => undefined);
     }, renewEveryMs);
     try {
-      await startSandbox(client, { ...sandboxBodyFrom(options), name, ttlSeconds: leaseSeconds }, signal);
-      await loadCargo(client, name, cargo, signal);
+      const body = { ...sandboxBodyFrom(options), name, ttlSeconds: leaseSeconds };
+      await starting("sandbox", client.sandboxes.create(body, { signal }));
+      await loadCargo(client.sandbox(name), cargo, signal);
       return await use(client.sandbox(name), signal);
     } finally {
       clearInterval(renewal);
-      await discardSandbox(client, name);
+      await discard(client, "sandbox", name);
     }
   });
 }

@@ -48,6 +48,9 @@ export class SpaceClient {
 
   /** Reads all that the tenant's snapshots, or one session's, are made of. Damage is a result, not a failure. */
   verifySnapshots(scope: VerifyBody = {}, options?: CallOptions): Promise<VerifyReport> {
-    return this.#transport.json({ method: "POST", path: "/v1/snapshots/verify", json: scope, ...options }, VerifyReport);
+    return this.#transport.json(
+      { method: "POST", path: "/v1/snapshots/verify", json: scope, ...options },
+      VerifyReport,
+    );
   }
 }

@@ -38,7 +38,10 @@ test.each<[string | Buffer, string]>([
   [`${head}spec:\n  env:\n    PORT: 8080\n`, "app.yaml:7: spec.env.PORT: Must be text. Put it in quotes."],
   [`${head}spec:\n  command:\n    - sleep\n    - 5\n`, "app.yaml:8: spec.command.1: Must be text"],
   [head.replace("name: hello", "labels: {}"), "app.yaml:3: metadata.name: Missing"],
-  [head.replace("Sandbox", "Pod"), "app.yaml:2: kind: Expected a manifest whose kind is Sandbox or SandboxTemplate."],
+  [
+    head.replace("Sandbox", "Pod"),
+    "app.yaml:2: kind: Expected a manifest whose kind is Sandbox, Session or SandboxTemplate.",
+  ],
   [`${head}kind: Sandbox\n`, "app.yaml:5: Map keys must be unique"],
   [Buffer.from(yaml, "latin1"), "app.yaml is not UTF-8 text"],
 ])("a mistake is named with its file, line and field (%#)", (text, message) => {

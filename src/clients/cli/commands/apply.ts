@@ -12,7 +12,7 @@ import { whileWaiting } from "../progress.ts";
 export function addApply(program: Command, context: Context): void {
   program
     .command("apply")
-    .description("create or update sandboxes and templates from manifests")
+    .description("create or update sandboxes, sessions and templates from manifests")
     .requiredOption("-f, --filename <file>", "YAML or JSON; - is stdin (repeatable)", collect)
     .option("--dry-run", "check the manifests and print them as JSON, with no server")
     .action(async ({ filename, dryRun }: { filename: string[]; dryRun?: boolean }) => {
@@ -47,5 +47,8 @@ async function readManifests(file: string): Promise<LocatedManifest[]> {
   });
   const manifests = parseManifests(bytes, name);
   if (manifests.length > 0) return manifests;
-  throw new SpaceError("invalid_request", `${name} holds no manifest. Write a Sandbox or a SandboxTemplate in it.`);
+  throw new SpaceError(
+    "invalid_request",
+    `${name} holds no manifest. Write a Sandbox, a Session or a SandboxTemplate in it.`,
+  );
 }

@@ -3,10 +3,11 @@ import { withAttachedProcess } from "../attached.ts";
 import type { Context } from "../context.ts";
 import { runInForeground } from "../foreground.ts";
 import { collectPair, withProcessOptions, type ProcessOptions } from "../options.ts";
+import { guestNamed } from "../target.ts";
 
 export function addExec(program: Command, context: Context): void {
   withProcessOptions(program.command("exec"))
-    .description("run a command in a sandbox")
+    .description("run a command in a sandbox or a session")
     .usage("<name> [options] -- <command...>")
     .argument("<name>")
     .argument("<command...>", "a program and its arguments; no shell reads them")
@@ -15,7 +16,7 @@ export function addExec(program: Command, context: Context): void {
     .action(async (name: string, rest: string[], _options: unknown, exec: Command) => {
       const command = commandIn(rest, exec);
       const options = exec.opts<ProcessOptions>();
-      const { processes } = (await context.connect()).sandbox(name);
+      const { processes } = await guestNamed(await context.connect(), name);
       context.exitCode = await withAttachedProcess(processes, (id, signal) =>
         runInForeground(processes, { ...options, id, command }, signal),
       );

@@ -4,6 +4,7 @@ import { withAttachedProcess } from "../attached.ts";
 import type { Context } from "../context.ts";
 import { newProcessId, runInForeground } from "../foreground.ts";
 import type { ProcessOptions } from "../options.ts";
+import { guestNamed } from "../target.ts";
 import { withTemporarySandbox } from "../temporary-sandbox.ts";
 import { runOnTerminal } from "../terminal.ts";
 
@@ -13,7 +14,7 @@ const command = ["sh", "-c", "command -v bash >/dev/null && exec bash -l; exec s
 export function addShell(program: Command, context: Context): void {
   program
     .command("shell")
-    .description("open a shell in a sandbox")
+    .description("open a shell in a sandbox or a session")
     .argument("[name]", "without one, a new sandbox that is deleted afterwards")
     .option("-w, --cwd <path>", "where the shell starts")
     .option("-u, --user <name>", "who it runs as")
@@ -26,7 +27,7 @@ export function addShell(program: Command, context: Context): void {
         );
         return;
       }
-      const { processes } = (await context.connect()).sandbox(name);
+      const { processes } = await guestNamed(await context.connect(), name);
       context.exitCode = await withAttachedProcess(processes, (id, signal) =>
         run(processes, { ...options, id, command }, signal),
       );

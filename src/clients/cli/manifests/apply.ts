@@ -1,6 +1,7 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { SpaceError } from "../../../resources/errors.ts";
 import { SandboxSpec } from "../../../resources/sandbox.ts";
+import { SessionSpec } from "../../../resources/session.ts";
 import { TemplateSpec } from "../../../resources/template.ts";
 import type { SpaceClient } from "../../sdk/client.ts";
 import { mergePatchBetween } from "./merge-patch.ts";
@@ -38,7 +39,7 @@ export async function applyManifest(client: SpaceClient, located: LocatedManifes
   }
 }
 
-function targetOf({ sandboxes, templates }: SpaceClient, manifest: Manifest): Target {
+function targetOf({ sandboxes, sessions, templates }: SpaceClient, manifest: Manifest): Target {
   const { name } = manifest.metadata;
   const identity = { name, labels: manifest.metadata.labels ?? undefined };
   switch (manifest.kind) {
@@ -48,6 +49,14 @@ function targetOf({ sandboxes, templates }: SpaceClient, manifest: Manifest): Ta
         find: () => sandboxes.find(name),
         create: () => sandboxes.create({ ...identity, ...manifest.spec }),
         patch: (changes) => sandboxes.patch(name, changes),
+      };
+    case "Session":
+      return {
+        // What `space rewind` leaves in the spec is a record, and no setting for a manifest to undo.
+        spec: z.object(SessionSpec.shape).omit(manifest.spec.restore ? {} : { restore: true }),
+        find: () => sessions.find(name),
+        create: () => sessions.create({ ...identity, ...manifest.spec }),
+        patch: (changes) => sessions.patch(name, changes),
       };
     case "SandboxTemplate":
       return {

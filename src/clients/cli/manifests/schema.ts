@@ -2,6 +2,7 @@ import { z } from "zod";
 import { apiVersion, Name } from "../../../resources/kind.ts";
 import { Labels } from "../../../resources/labels.ts";
 import { SandboxSpec } from "../../../resources/sandbox.ts";
+import { SessionSpec } from "../../../resources/session.ts";
 import { TemplateSpec } from "../../../resources/template.ts";
 
 /** Allowed so that what `kubectl get -o yaml` prints can be applied. The REST API has no place for it. */
@@ -34,8 +35,9 @@ export const Manifest = z.discriminatedUnion(
   "kind",
   [
     z.strictObject({ ...common, kind: z.literal("Sandbox"), spec: z.preprocess(withoutNulls, SandboxSpec) }),
+    z.strictObject({ ...common, kind: z.literal("Session"), spec: z.preprocess(withoutNulls, SessionSpec) }),
     z.strictObject({ ...common, kind: z.literal("SandboxTemplate"), spec: z.preprocess(withoutNulls, TemplateSpec) }),
   ],
-  "Expected a manifest whose kind is Sandbox or SandboxTemplate",
+  "Expected a manifest whose kind is Sandbox, Session or SandboxTemplate",
 );
 export type Manifest = z.infer<typeof Manifest>;

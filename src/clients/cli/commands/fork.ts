@@ -1,0 +1,28 @@
+import { Option, type Command } from "commander";
+import { mostForks, type RestoreBody } from "../../../resources/rest-sessions.ts";
+import type { Context } from "../context.ts";
+import { collectPair, countUpTo } from "../options.ts";
+import { print, printJson } from "../output.ts";
+import { whileWaiting } from "../progress.ts";
+import { withPointOptions } from "../session-options.ts";
+
+interface ForkOptions extends RestoreBody {
+  count?: number;
+  label?: Record<string, string>;
+  json?: boolean;
+}
+
+export function addFork(program: Command, context: Context): void {
+  withPointOptions(program.command("fork"))
+    .description("copy a session, as it is now or as it was, and print the name of each copy")
+    .argument("<name>")
+    .addOption(new Option("--snapshot <id>", "one of its snapshots").conflicts("at"))
+    .option("-n, --count <count>", "how many copies (default: 1)", countUpTo(mostForks))
+    .option("-l, --label <KEY=VALUE>", "label the copies (repeatable)", collectPair)
+    .option("--json", "print them as JSON")
+    .action(async (name: string, { label, json, ...body }: ForkOptions) => {
+      const { sessions } = await context.connect();
+      const items = await whileWaiting("Forking", sessions.fork(name, { ...body, labels: label }));
+      await (json ? printJson({ items }) : print(items.map((fork) => fork.name).join("\n")));
+    });
+}

@@ -1,0 +1,42 @@
+import { SpaceError } from "../../resources/errors.ts";
+import type { SessionReply } from "../../resources/rest-sessions.ts";
+import type { SpaceClient } from "../sdk/client.ts";
+import type { GuestClient } from "../sdk/guest-client.ts";
+import { warnOfRollback } from "./rollback.ts";
+
+/** After this, a command that merely uses a session no longer speaks of its rollback. `ls` and `resume` still do. */
+const newsMs = 24 * 3600_000;
+
+/** A sandbox, unless it has `session`. */
+interface Target {
+  name: string;
+  session?: SessionReply;
+}
+
+/** What the user means by NAME. A sandbox and a session may share one, and `sandbox/` or `session/` then says which. */
+async function findTarget({ sandboxes, sessions }: SpaceClient, text: string): Promise<Target> {
+  const [, kind, name = text] = /^(sandbox|session)\/(.+)$/.exec(text) ?? [];
+  if (kind === "sandbox") return { name };
+  if (kind === "session") return { name, session: await sessions.get(name) };
+
+  const [sandbox, session] = await Promise.all([sandboxes.find(name), sessions.find(name)]);
+  if (sandbox && session && !sandbox.session) {
+    const message = `Both a sandbox and a session are named ${name}. Write sandbox/${name} or session/${name}.`;
+    throw new SpaceError("invalid_request", message);
+  }
+  if (session) return { name, session };
+  if (sandbox) return { name };
+  throw new SpaceError("not_found", `There is no sandbox or session named ${name}. See \`space ls\`.`);
+}
+
+export async function guestNamed(client: SpaceClient, text: string): Promise<GuestClient> {
+  const { name, session } = await findTarget(client, text);
+  if (!session) return client.sandbox(name);
+  warnOfRollback(session, newsMs);
+  return client.session(name);
+}
+
+export async function deleteNamed(client: SpaceClient, text: string): Promise<void> {
+  const { name, session } = await findTarget(client, text);
+  await (session ? client.sessions : client.sandboxes).delete(name);
+}
