@@ -4,7 +4,10 @@ import { buildApi } from "../../control-plane/api/server.ts";
 import { connectNodes } from "../../control-plane/node-connections.ts";
 import { failOpen } from "../../storage/coordination/fail-open.ts";
 import { openRedisCoordination } from "../../storage/coordination/redis.ts";
+import { openKubernetes } from "../../storage/kubernetes/client.ts";
+import { openRepository } from "../../storage/snapshots/open.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import { openBlobs, openKeys } from "../open-storage.ts";
 import type { RoleContext } from "./context.ts";
 import { readTlsDirectory } from "./tls.ts";
 
@@ -39,15 +42,23 @@ export async function start(context: RoleContext): Promise<void> {
   const coordination = failOpen(redis, logger, metrics);
   teardown.add(() => coordination.close());
 
+  const blobs = await openBlobs(settings);
+  teardown.add(() => blobs.close());
+  const kube = openKubernetes({ kubeconfig, logger, clock });
+  teardown.add(() => kube.close());
+  const keys = await openKeys(settings, { blobs, clock, logger, secrets: { kube, namespace: installation.namespace } });
+
   // Not `leaving`: the requests that finish during the drain still need their nodes.
   const connections = new AbortController();
   teardown.add(() => connections.abort());
-  const { guests } = await connectNodes({ store, tls, signal: connections.signal });
+  const { guests, nodes } = await connectNodes({ store, tls, signal: connections.signal });
 
   const api = await buildApi({
     store,
     coordination,
     guests,
+    nodes,
+    repository: openRepository({ blobs, keys: keys.open, clock }),
     logger,
     metrics,
     clock,
