@@ -169,7 +169,7 @@ export function hasEnded({ status }: Sandbox): boolean {
   return status.phase === "Succeeded" || status.phase === "Failed";
 }
 
-export function expiresAtMs({ metadata, spec }: Sandbox): number | undefined {
+export function expiresAtMs({ metadata, spec }: Resource<{ ttlSeconds: number }>): number | undefined {
   // The timestamp is cut to whole seconds. Counting from the end of that second never shortens a life.
   return spec.ttlSeconds === 0 ? undefined : Date.parse(metadata.creationTimestamp) + (spec.ttlSeconds + 1) * 1000;
 }
