@@ -67,8 +67,10 @@ function schemaOf(kind: Kind): StructuralSchema {
 
 /** The rule sits on the spec, since one on the field would not run when the field is added or removed. */
 function immutable({ kind }: Kind, field: string): CelRule {
+  const paths = field.split(".").map((_name, index, names) => names.slice(0, index + 1).join("."));
+  const isIn = (root: string) => paths.map((path) => `has(${root}.${path})`).join(" && ");
   return {
-    rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${field} == oldSelf.${field} : !has(oldSelf.${field})`,
+    rule: `${isIn("self")} ? ${isIn("oldSelf")} && self.${field} == oldSelf.${field} : !(${isIn("oldSelf")})`,
     message: `It cannot change. Create a new ${kind} instead`,
     fieldPath: `.${field}`,
   };

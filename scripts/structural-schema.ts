@@ -29,7 +29,7 @@ export function structuralSchema(schema: z.ZodType): StructuralSchema {
 
 function translate(json: JsonSchema | boolean | (JsonSchema | boolean)[]): StructuralSchema {
   if (typeof json === "boolean" || Array.isArray(json)) throw new Error("A CRD needs one type for every value.");
-  const { properties, additionalProperties, propertyNames, items, anyOf, allOf, ...keywords } = json;
+  const { properties, additionalProperties, propertyNames, items, anyOf, allOf, not, ...keywords } = json;
   const unknown = Object.keys(keywords).find((keyword) => !sharedKeywords.has(keyword));
   if (unknown) throw new Error(`The JSON Schema keyword ${unknown} has no translation for CRDs yet.`);
 
@@ -46,6 +46,7 @@ function translate(json: JsonSchema | boolean | (JsonSchema | boolean)[]): Struc
     // `false` is not allowed, nor needed: kubectl has the server refuse unknown fields.
     ...(additionalProperties && { additionalProperties: translate(additionalProperties) }),
     ...(propertyNames && { "x-kubernetes-validations": [keyRule(translate(propertyNames))] }),
+    ...(not && { "x-kubernetes-validations": [notBothRule(not)] }),
   };
 }
 
@@ -61,6 +62,14 @@ function intOrString(branches: JsonSchema[]): StructuralSchema {
 /** A branch may limit a value, but only its parent may give the type. */
 function limitsOf({ type, ...limits }: JsonSchema): StructuralSchema {
   return translate(limits);
+}
+
+const Pair = z.strictObject({ required: z.tuple([z.string(), z.string()]) });
+
+/** A CRD could take the `not` as it is, but its refusal would name no field. */
+function notBothRule(excluded: unknown): CelRule {
+  const [a, b] = Pair.parse(excluded).required;
+  return { rule: `!has(self.${a}) || !has(self.${b})`, message: `Give ${a} or ${b}, not both` };
 }
 
 const KeyLimits = z.strictObject({ type: z.literal("string"), maxLength: z.int(), pattern: z.string() });

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { FieldError } from "../resources/errors.ts";
 import { byPreference, isAtLeast, type EngineName, type EngineOffer, type Isolation } from "../resources/isolation.ts";
 import { isSchedulable, type Flavour, type SandboxNode } from "../resources/node.ts";
-import type { Placement } from "../resources/sandbox.ts";
+import type { Placement, SessionBinding } from "../resources/sandbox.ts";
 import { formatMiB, type Size } from "../resources/size.ts";
 
 export interface Need {
@@ -10,6 +10,8 @@ export interface Need {
   /** The least accepted. */
   isolation: Isolation;
   engine?: EngineName | undefined;
+  /** Set if it starts from a snapshot, and so has no use for a warm VM. */
+  resumes?: SessionBinding["resumes"];
 }
 
 /** How many times over a node's capacity may be promised to its sandboxes together. */
@@ -32,7 +34,7 @@ export interface Load {
 
 export type Decision =
   { reason: "Scheduled"; message: string; placement: Placement } | { reason: Refusal; message: string };
-type Refusal = "Unschedulable" | "NoCapacity";
+type Refusal = "Unschedulable" | "NoCompatibleNode" | "NoCapacity";
 
 /** One engine on one node. */
 interface Candidate {
@@ -47,7 +49,7 @@ interface Candidate {
  * How much fuller a node may be, as a share of its limit, and still be chosen because it starts the sandbox sooner. It is
  * bounded, or the first node to cache a flavour would get all of it until it was full.
  */
-const headStart = { warm: 0.2, cached: 0.1, cold: 0 };
+const headStart = { near: 0.3, warm: 0.2, cached: 0.1, cold: 0 };
 
 const dimensions = [
   { name: "memory", of: (size: Size) => size.memoryMiB, format: formatMiB },
@@ -66,7 +68,14 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
   const found = candidatesFor(need, nodes);
   if (!Array.isArray(found)) return { reason: "Unschedulable", message: found.message };
 
-  const open = found.filter(({ node }) => isSchedulable(node));
+  const format = need.resumes?.format;
+  const compatible = found.filter(({ offer }) => format === undefined || offer.snapshotFormat === format);
+  if (compatible.length === 0) {
+    const message = `No node can load its snapshot, whose format is ${String(format)}. Add a node like the one that took it, or restore it with diskOnly, which keeps its files but not its processes.`;
+    return { reason: "NoCompatibleNode", message };
+  }
+
+  const open = compatible.filter(({ node }) => isSchedulable(node));
   if (open.length === 0) {
     const message = "Every node that could run it is cordoned or silent. Uncordon or repair one, or add a node.";
     return { reason: "NoCapacity", message };
@@ -75,7 +84,7 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
   const [best] = open
     .map((candidate) => ({ ...candidate, fullness: fullnessWith(need.size, candidate, load) }))
     .filter(({ fullness }) => fullness <= 1)
-    .map((candidate) => ({ ...candidate, cost: candidate.fullness - headStart[readiness(need.size, candidate, load)] }))
+    .map((candidate) => ({ ...candidate, cost: candidate.fullness - headStart[readiness(need, candidate, load)] }))
     .sort((a, b) => byPreference(a.offer, b.offer) || a.cost - b.cost);
   if (!best) {
     // The message holds no figure that moves, or each change of load would rewrite every waiting sandbox.
@@ -91,7 +100,8 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
   };
 }
 
-function readiness(size: Size, { node: { metadata, status }, offer }: Candidate, load: Load): keyof typeof headStart {
+function readiness({ size, resumes }: Need, { node: { metadata, status }, offer }: Candidate, load: Load): keyof typeof headStart {
+  if (resumes) return resumes.near === metadata.name ? "near" : "cold";
   const matches = (flavour: Flavour) => flavour.engine === offer.name && isDeepStrictEqual(flavour.size, size);
   const warm = status.warm.filter(matches).reduce((sum, { count }) => sum + count, 0);
   if (warm > load.startingOn(metadata.name, { engine: offer.name, size })) return "warm";

@@ -57,7 +57,7 @@ export interface Kind<Spec = unknown, Status = unknown> {
   spec: z.ZodType<Spec>;
   /** Parsing `{}` gives the status of a new object. */
   status: z.ZodType<Status>;
-  /** The spec fields that cannot change after creation. */
+  /** The spec fields that cannot change after creation, as dotted paths. */
   immutable: readonly string[];
   /** What `kubectl get` shows. Those with a priority show only under `-o wide`. */
   columns: readonly { name: string; type: "string" | "integer" | "date"; jsonPath: string; priority?: 1 }[];

@@ -83,7 +83,7 @@ export const sandboxKind: Kind<SandboxSpec, SandboxStatus> = {
   description: "One microVM's life.",
   spec: SandboxSpec,
   status: SandboxStatus,
-  immutable: ["template", "resources", "isolation", "engine", "env", "command", "captureOutput"],
+  immutable: ["template", "resources", "isolation", "engine", "env", "command", "captureOutput", "session.name", "session.uid", "session.run", "session.resumes"],
   columns: [
     { name: "Phase", type: "string", jsonPath: ".status.phase" },
     { name: "Reason", type: "string", jsonPath: ".status.reason" },
@@ -116,6 +116,8 @@ const phaseOf = {
   KeyUnavailable: "Pending",
   /** No node offers what its session's snapshot needs. */
   NoCompatibleNode: "Pending",
+  /** It has `spec.session`, but is not that session's sandbox. */
+  SessionNotFound: "Pending",
   Scheduled: "Starting",
   Started: "Running",
   Completed: "Succeeded",

@@ -2,13 +2,20 @@ import { z } from "zod";
 import { Condition } from "./conditions.ts";
 import type { ErrorCode } from "./errors.ts";
 import { Name, type Kind, type Resource } from "./kind.ts";
-import { Placement, SandboxSpec, Seconds } from "./sandbox.ts";
+import { Placement, SandboxSpec, Seconds, SessionBinding } from "./sandbox.ts";
 import { Size } from "./size.ts";
-import { pointInTime, SnapshotId } from "./snapshot.ts";
+import { pointInTime, SnapshotId, type PointInTime } from "./snapshot.ts";
 
 const { template, resources, isolation, engine, env } = SandboxSpec.shape;
 
 export const RequestId = z.string().min(1).max(64);
+
+/** zod checks the refinement, and the CRD gets the same rule from the keyword. */
+function atOnePoint<Schema extends z.ZodType<PointInTime>>(schema: Schema): Schema {
+  return schema
+    .refine(({ snapshot, at }) => snapshot === undefined || at === undefined, "Give snapshot or at, not both")
+    .meta({ not: { required: ["snapshot", "at"] } });
+}
 
 export const SessionSpec = z.strictObject({
   ...{ template, resources, isolation, engine, env },
@@ -24,12 +31,10 @@ export const SessionSpec = z.strictObject({
       retentionSeconds: Seconds.default(604_800).describe("How long a snapshot without a label is kept."),
     })
     .prefault({}),
-  from: z
-    .strictObject({ session: Name, ...pointInTime })
+  from: atOnePoint(z.strictObject({ session: Name, ...pointInTime }))
     .optional()
     .describe("Makes it a fork of another session: of a point in its history, or else of its state now."),
-  restore: z
-    .strictObject({ ...pointInTime, requestId: RequestId })
+  restore: atOnePoint(z.strictObject({ ...pointInTime, requestId: RequestId }))
     .optional()
     .describe("Rewinds it, once for each `requestId`. With `diskOnly` and no point, it is the newest snapshot."),
 });
@@ -53,10 +58,25 @@ export const SessionStatus = z.object({
   observedGeneration: z.int().optional(),
   placement: Placement.optional().describe("Where its VM is, or last was."),
   size: Size.optional(),
-  run: z.int().optional().describe("How many VMs it has been given. Only the latest can store a snapshot."),
+  run: z.int().optional().describe("Rises with each start. Only the latest run can store a snapshot."),
   sandbox: z.object({ name: z.string(), uid: z.string() }).optional().describe("Its Sandbox, while it has one."),
   timeline: z.int().optional().describe("Rises with each rewind and rollback. Output cursors belong to one."),
-  forkedFrom: z.object({ session: z.string(), snapshot: SnapshotId }).optional(),
+  runningSince: z.string().optional().describe("When its present VM became ready."),
+  suspend: SessionBinding.shape.suspend.describe("Set from when its VM is asked to stop until its node has answered."),
+  rewinding: z
+    .object({ requestId: z.string(), snapshot: SnapshotId, diskOnly: z.boolean() })
+    .optional()
+    .describe("A rewind that has found its snapshot, and will be finished whatever the spec says next."),
+  retry: z
+    .object({ of: z.enum(["Start", "Suspend"]), failures: z.int(), at: z.string(), generation: z.int() })
+    .optional()
+    .describe("When what failed last is tried again, unless the spec changes first."),
+  forkedFrom: z
+    .object({
+      session: z.string(),
+      snapshot: SnapshotId.optional().describe("Absent if that session had never run, so the fork began afresh."),
+    })
+    .optional(),
   restored: z
     .object({ requestId: z.string(), snapshot: SnapshotId.optional(), failure: Failure.optional() })
     .optional()
@@ -103,6 +123,9 @@ export const historyFinalizer = "space.dev/history";
 
 /** Set to a session's `status.run`, it wakes the session from that run's sleep, or has a failed one tried again. */
 export const wakeAnnotation = "space.dev/wake";
+
+/** The `ttlSeconds` at which a session was paused for expiry, so that the same deadline does not pause it again. */
+export const expiredAnnotation = "space.dev/expired";
 
 /** On a session's Sandbox: the session's name. */
 export const sessionLabel = "space.dev/session";

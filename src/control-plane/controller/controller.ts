@@ -1,29 +1,45 @@
+import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
+import type { NodeLocator } from "../../protocol/node-control.ts";
 import type { Clock } from "../../resources/clock.ts";
 import { hasCode } from "../../resources/errors.ts";
 import type { Isolation } from "../../resources/isolation.ts";
 import { keyOf } from "../../resources/kind.ts";
 import { nodeKind } from "../../resources/node.ts";
 import { sandboxKind } from "../../resources/sandbox.ts";
+import { sessionKind } from "../../resources/session.ts";
 import { templateKind } from "../../resources/template.ts";
 import { tenantKind, type Quotas } from "../../resources/tenant.ts";
+import type { BlobStore } from "../../storage/blobs/blobs.ts";
+import type { TenantKeys } from "../../storage/keys/keys.ts";
+import { openRepository } from "../../storage/snapshots/open.ts";
 import { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
 import { defaultOvercommit, type Overcommit } from "../placement.ts";
+import { keyReconciler } from "./keys/checks.ts";
+import { KeyWatch } from "./keys/key-watch.ts";
+import { loanReconciler } from "./keys/loans.ts";
 import { Ledger } from "./ledger.ts";
 import { thisMachine, type Machines } from "./machines.ts";
 import { registerMetrics, type ControllerMetrics } from "./metrics.ts";
 import { nodeReconciler } from "./nodes.ts";
 import { announceChanges, type Announce } from "./notices.ts";
 import { sandboxReconciler } from "./sandboxes.ts";
+import { Admissions } from "./sessions/admissions.ts";
+import { sessionReconciler } from "./sessions/reconciler.ts";
 import { templateReconciler } from "./templates.ts";
 import { tenantReconciler } from "./tenants.ts";
+import { Holdings } from "./upkeep/holdings.ts";
+import { upkeepReconciler } from "./upkeep/upkeep.ts";
 import type { Reconciler, World } from "./world.ts";
 
 export interface ControllerOptions {
   store: ResourceStore;
+  blobs: BlobStore;
+  keys: TenantKeys;
+  nodes: NodeLocator;
   logger: Logger;
   metrics: Registry;
   clock: Clock;
@@ -32,6 +48,8 @@ export interface ControllerOptions {
   /** For each quota that a namespace's Tenant leaves unset, or a namespace that has none. */
   defaultQuotas?: Quotas | undefined;
   overcommit?: Overcommit;
+  /** Between two collections of a tenant's snapshots. The default is 300. */
+  upkeepSeconds?: number | undefined;
   machines?: Machines;
   announce?: Announce;
   /** Gives up a start that is still waiting for the store. */
@@ -44,10 +62,16 @@ export interface Controller {
 }
 
 const reconcilers = [
+  // No key service or node that hangs may hold up another's turn. Loans come before sandboxes, so that a node is told
+  // that a key is back before it is given work under that key.
+  { kind: "Key", concurrency: Infinity, create: keyReconciler },
+  { kind: "Loans", concurrency: Infinity, create: loanReconciler },
+  { kind: sessionKind.kind, concurrency: 64, create: sessionReconciler },
   { kind: sandboxKind.kind, concurrency: 16, create: sandboxReconciler },
   { kind: templateKind.kind, concurrency: 2, create: templateReconciler },
   { kind: tenantKind.kind, concurrency: 2, create: tenantReconciler },
   { kind: nodeKind.kind, concurrency: 4, create: nodeReconciler },
+  { kind: "Upkeep", concurrency: 1, create: upkeepReconciler },
 ];
 
 /** Settles once the controller has read the whole store. Only one may run against a store at a time. */
@@ -55,6 +79,8 @@ export async function startController(options: ControllerOptions): Promise<Contr
   const { logger, clock } = options;
   const watching = new AbortController();
   const signal = AbortSignal.any([watching.signal, options.signal ?? watching.signal]);
+  // Each call to a node that is under way listens to it.
+  setMaxListeners(0, signal);
   const world = await openWorld(options, signal).catch((error: unknown) => {
     watching.abort();
     throw error;
@@ -87,31 +113,31 @@ export async function startController(options: ControllerOptions): Promise<Contr
 async function openWorld(options: ControllerOptions, signal: AbortSignal): Promise<World> {
   const {
     store,
+    blobs,
     clock,
+    logger,
     defaultIsolation,
     defaultQuotas = {},
+    upkeepSeconds = 300,
     overcommit = defaultOvercommit,
     machines = thisMachine,
   } = options;
-  const [sandboxes, templates, tenants, nodes] = await Promise.all([
+  const [sessions, sandboxes, templates, tenants, nodes] = await Promise.all([
+    Mirror.open(store, sessionKind, signal),
     Mirror.open(store, sandboxKind, signal),
     Mirror.open(store, templateKind, signal),
     Mirror.open(store, tenantKind, signal),
     Mirror.open(store, nodeKind, signal),
   ]);
-  const ledger = new Ledger(sandboxes);
+  const keys = new KeyWatch(options.keys, store, clock);
   return {
-    store,
-    clock,
-    sandboxes,
-    templates,
-    tenants,
-    nodes,
-    ledger,
-    machines,
-    defaultIsolation,
-    defaultQuotas,
-    overcommit,
+    ...{ store, clock, logger, signal, machines, keys, control: options.nodes },
+    ...{ sessions, sandboxes, templates, tenants, nodes },
+    ...{ defaultIsolation, defaultQuotas, overcommit, upkeepSeconds },
+    repository: openRepository({ blobs, keys: (tenant) => keys.dataKey(tenant), clock }),
+    ledger: new Ledger(sandboxes),
+    admissions: new Admissions(sessions),
+    holdings: new Holdings(),
   };
 }
 

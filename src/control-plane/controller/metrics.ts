@@ -1,13 +1,17 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import type { Resource } from "../../resources/kind.ts";
 import { isLost, isSchedulable } from "../../resources/node.ts";
 import { SandboxPhase } from "../../resources/sandbox.ts";
+import { SessionPhase } from "../../resources/session.ts";
+import type { Mirror } from "../../storage/store/mirror.ts";
 import type { WorkQueue } from "../../storage/store/work-queue.ts";
 import type { World } from "./world.ts";
 
 export type ControllerMetrics = ReturnType<typeof registerMetrics>;
 
 /** `queues` is keyed by kind, and is read at each scrape. */
-export function registerMetrics(registry: Registry, { sandboxes, nodes }: World, queues: Map<string, WorkQueue>) {
+export function registerMetrics(registry: Registry, world: World, queues: Map<string, WorkQueue>) {
+  const { sessions, sandboxes, nodes, keys, holdings } = world;
   const reconciles = new Counter({
     name: "space_controller_reconciles_total",
     help: "Reconciles by result: done, stale (the object had changed meanwhile) or failed.",
@@ -43,22 +47,47 @@ export function registerMetrics(registry: Registry, { sandboxes, nodes }: World,
       this.set({ state: "lost" }, lost);
     },
   });
-  const phases = new Gauge({
-    name: "space_sandboxes",
-    help: "Sandboxes by phase.",
-    labelNames: ["phase"],
+  const keyStates = new Gauge({
+    name: "space_tenant_keys",
+    help: "Tenants by the state of their key: available, revoked or unavailable.",
+    labelNames: ["state"],
     registers: [registry],
+    collect() {
+      for (const state of ["available", "revoked", "unavailable"] as const) this.set({ state }, keys.tenantsWith(state).length);
+    },
   });
-  for (const phase of SandboxPhase.options) phases.set({ phase }, 0);
-  sandboxes.subscribe((_key, current, previous) => {
-    if (previous) phases.dec({ phase: previous.status.phase });
-    if (current) phases.inc({ phase: current.status.phase });
+  const stored = new Gauge({
+    name: "space_stored_bytes",
+    help: "What all tenants' snapshots take in the blob store, as of each one's last collection.",
+    registers: [registry],
+    collect() {
+      this.set(holdings.storedBytes);
+    },
   });
+  const phases = [
+    countPhases(registry, { name: "space_sandboxes", help: "Sandboxes by phase." }, sandboxes, SandboxPhase.options),
+    countPhases(registry, { name: "space_sessions", help: "Sessions by phase." }, sessions, SessionPhase.options),
+  ];
 
   /** A replica that no longer leads must not go on showing what it knew. */
   function unregister(): void {
-    const own = new Set<unknown>([reconciles, seconds, depths, states, phases]);
+    const own = new Set<unknown>([reconciles, seconds, depths, states, keyStates, stored, ...phases]);
     for (const metric of registry.getMetricsAsArray()) if (own.has(metric)) registry.removeSingleMetric(metric.name);
   }
   return { reconciles, seconds, unregister };
+}
+
+function countPhases<R extends Resource<unknown, { phase: string }>>(
+  registry: Registry,
+  about: { name: string; help: string },
+  mirror: Mirror<R>,
+  phases: string[],
+): Gauge {
+  const gauge = new Gauge({ ...about, labelNames: ["phase"], registers: [registry] });
+  for (const phase of phases) gauge.set({ phase }, 0);
+  mirror.subscribe((_key, current, previous) => {
+    if (previous) gauge.dec({ phase: previous.status.phase });
+    if (current) gauge.inc({ phase: current.status.phase });
+  });
+  return gauge;
 }

@@ -9,7 +9,8 @@ export function nextStep(sandbox: Sandbox, world: { nowMs: number; nodeIsLost: b
 
   if (mayHaveVm && world.nodeIsLost) return "failAsLost";
   if (sandbox.metadata.deletionTimestamp) return held && !mayHaveVm ? "liftFinalizer" : "nothing";
-  if (world.nowMs >= (expiresAtMs(sandbox) ?? Infinity)) return "expire";
+  // A session's sandbox lasts as long as the session wants, whatever has been written into it.
+  if (!sandbox.spec.session && world.nowMs >= (expiresAtMs(sandbox) ?? Infinity)) return "expire";
   if (hasEnded(sandbox)) return "nothing";
   if (!held) return "addFinalizer";
   return mayHaveVm ? "nothing" : "schedule";

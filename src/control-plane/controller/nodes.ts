@@ -57,6 +57,10 @@ export function nodeReconciler({ store, clock, nodes, ledger, machines }: World,
   };
 }
 
+export function isCordoned(node: SandboxNode | undefined): boolean {
+  return node?.status.conditions?.some(({ reason }) => reason === states.cordoned.reason) ?? false;
+}
+
 function conditionsOf(node: SandboxNode, machine: Machine, nowMs: number): Condition[] {
   // A new leader has heard nobody yet, so it keeps its predecessor's verdicts.
   const lost = machine.agent === "silent" || (machine.agent !== "alive" && isLost(node));

@@ -2,6 +2,7 @@ import type { Condition } from "../../resources/conditions.ts";
 import type { Resource } from "../../resources/kind.ts";
 import type { Sandbox } from "../../resources/sandbox.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
+import { sessionNotices } from "./sessions/notices.ts";
 import type { World } from "./world.ts";
 
 /** Something that whoever looks after an object should hear of. */
@@ -18,13 +19,20 @@ export type Announce = (about: Resource, notice: Notice) => void;
  * Announces each trouble, and its end. Notices follow from changes that are stored already, so they delay nothing, cover
  * what nodes write too, and are not repeated by a new leader. A sandbox whose life goes well causes none.
  */
-export function announceChanges({ sandboxes, templates, tenants, nodes }: World, announce: Announce): void {
+export function announceChanges({ sessions, sandboxes, templates, tenants, nodes }: World, announce: Announce): void {
   function follow<R extends Resource>(mirror: Mirror<R>, noticesOf: (current: R, previous: R) => Notice[]): void {
     mirror.subscribe((_key, current, previous) => {
       if (current && previous) for (const notice of noticesOf(current, previous)) announce(current, notice);
     });
   }
   follow(sandboxes, sandboxNotices);
+  follow(sessions, (current, previous) => [
+    ...sessionNotices(current, previous),
+    ...conditionNotices(
+      current.status.conditions.filter(({ type }) => type !== "Ready"),
+      previous.status.conditions,
+    ),
+  ]);
   follow(templates, (current, previous) => conditionNotices(current.status.conditions, previous.status.conditions));
   follow(tenants, (current, previous) => conditionNotices(current.status.conditions, previous.status.conditions));
   // A node's `Schedulable` says all that its `Ready` does.

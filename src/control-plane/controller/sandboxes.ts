@@ -59,7 +59,8 @@ function isGone(node: SandboxNode | undefined): boolean {
 
 async function failAsLost({ store, clock }: World, sandbox: Sandbox): Promise<void> {
   const node = sandbox.status.placement?.node ?? "";
-  const message = `Its node, ${node}, fell silent or was removed, so its VM is lost. Create the sandbox again.`;
+  const remedy = sandbox.spec.session ? "" : " Create the sandbox again.";
+  const message = `Its node, ${node}, fell silent or was removed, so its VM is lost.${remedy}`;
   await store.updateStatus(sandboxKind, transition(sandbox, { reason: "NodeLost", message }, clock.now()));
 }
 

@@ -6,6 +6,7 @@ import { resolveTemplate, templateKind, type Template } from "../../resources/te
 import { quotasOf, tenantKind, type Tenant } from "../../resources/tenant.ts";
 import { place, type Load } from "../placement.ts";
 import { byAge, whyOverQuota } from "./quotas.ts";
+import { backingOf } from "./sessions/binding.ts";
 import { SharedReads } from "./shared-reads.ts";
 import { WaitingLines } from "./waiting-lines.ts";
 import type { World } from "./world.ts";
@@ -41,6 +42,11 @@ export class Scheduler {
       // Not the specs: a quota may have been changed and changed back, unseen by the mirror but not by a decision.
       if (editionOf(current) !== editionOf(previous)) waiting.retryAll(name);
     });
+    world.keys.subscribe((tenant) => waiting.retryAll(tenant));
+    world.sessions.subscribe(({ namespace }, current, previous) => {
+      const held = current?.status.sandbox;
+      if (held && held.uid !== previous?.status.sandbox?.uid) retry({ namespace, name: held.name });
+    });
     // A new leader meets sandboxes in the order of their names.
     for (const sandbox of [...world.sandboxes.values()].sort(byAge)) waiting.record(sandbox.metadata, sandbox);
     world.sandboxes.subscribe((key, sandbox) => waiting.record(key, sandbox));
@@ -53,6 +59,8 @@ export class Scheduler {
     const { metadata, spec, status } = sandbox;
     const templateKey = { namespace: metadata.namespace, name: spec.template };
     const tenantKey = { name: metadata.namespace ?? "" };
+
+    if (this.backingOf(sandbox) === "awaited") return;
 
     // Tries of a sandbox that waits are many, so the mirrors may say that nothing has changed.
     const isUnchanged = (next: Sandbox) => isDeepStrictEqual(next.status, status);
@@ -73,10 +81,27 @@ export class Scheduler {
   }
 
   private next(sandbox: Sandbox, template: Template | undefined, tenant: Tenant | undefined): Sandbox {
-    const { ledger, clock } = this.world;
+    const { ledger, keys, clock } = this.world;
     // A size or a placement whose write failed is repeated as it was, since that write may still land.
     const known = ledger.get(sandbox.metadata) ?? sandbox;
-    return known.status.placement ? known : transition(known, this.decide(known, template, tenant), clock.now());
+    if (known.status.placement) return known;
+    // The end of the key's first check has it tried again.
+    if (!keys.hasChecked(sandbox.metadata.namespace ?? "", tenant)) return sandbox;
+    return transition(known, this.refusalOf(known) ?? this.decide(known, template, tenant), clock.now());
+  }
+
+  private backingOf(sandbox: Sandbox) {
+    const { namespace } = sandbox.metadata;
+    const binding = sandbox.spec.session;
+    return binding && backingOf(sandbox, this.world.sessions.get({ namespace, name: binding.name }));
+  }
+
+  private refusalOf(sandbox: Sandbox): Transition | undefined {
+    if (sandbox.spec.session && this.backingOf(sandbox) !== "backed") {
+      const message = "No Session has it as its sandbox. Delete it, and leave spec.session to the controller.";
+      return { reason: "SessionNotFound", message };
+    }
+    return this.world.keys.obstacle(sandbox.metadata.namespace ?? "");
   }
 
   private decide(
@@ -85,15 +110,16 @@ export class Scheduler {
     tenant: Tenant | undefined,
   ): Transition {
     const { nodes, ledger, defaultIsolation, defaultQuotas } = this.world;
+    const resumes = spec.session?.resumes;
     const template = resolveTemplate(spec.template, stored);
-    if (!template) {
+    if (!template && !resumes) {
       const message = `There is no SandboxTemplate ${spec.template} in this namespace. Create it, and this sandbox starts.`;
       return { reason: "TemplateNotFound", message };
     }
-    const size = status.size ?? sizeFor(spec.resources, template.resources);
-    const need = { size, isolation: spec.isolation ?? defaultIsolation, engine: spec.engine };
+    const size = status.size ?? resumes?.size ?? sizeFor(spec.resources, template?.resources);
+    const need = { size, isolation: spec.isolation ?? defaultIsolation, engine: spec.engine, resumes };
     const decision = place(need, nodes.values(), this.load);
-    if (status.size || decision.reason === "Unschedulable") return decision;
+    if (status.size || decision.reason === "Unschedulable" || decision.reason === "NoCompatibleNode") return decision;
 
     const overQuota = whyOverQuota(size, ledger.ofTenant(metadata.namespace ?? ""), quotasOf(tenant, defaultQuotas));
     return overQuota ? { reason: "QuotaExceeded", message: overQuota } : { ...decision, size };

@@ -62,7 +62,7 @@ export class WaitingLines {
 }
 
 function lineOf({ metadata, spec, status }: Sandbox): string {
-  const asked = [spec.template, spec.resources, spec.isolation, spec.engine, status.size];
+  const asked = [spec.template, spec.resources, spec.isolation, spec.engine, spec.session?.resumes, status.size];
   // One that is being deleted is never placed, and must hold up nobody.
   return JSON.stringify([metadata.namespace, asked, status.reason, metadata.deletionTimestamp !== undefined]);
 }

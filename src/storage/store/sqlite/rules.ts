@@ -94,8 +94,10 @@ function normalised<Spec, Status>(kind: Kind<Spec, Status>, object: object): Res
   return decode(kind, JSON.parse(JSON.stringify(object)));
 }
 
-function fieldOf({ spec }: Resource, field: string): unknown {
-  return typeof spec === "object" && spec !== null ? Reflect.get(spec, field) : undefined;
+function fieldOf({ spec }: Resource, path: string): unknown {
+  const child = (value: unknown, name: string): unknown =>
+    typeof value === "object" && value !== null ? Reflect.get(value, name) : undefined;
+  return path.split(".").reduce(child, spec);
 }
 
 function invalid(kind: Kind, field: string, message: string): SpaceError {

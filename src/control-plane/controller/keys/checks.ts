@@ -1,0 +1,41 @@
+import type { Resource } from "../../../resources/kind.ts";
+import type { WorkQueue } from "../../../storage/store/work-queue.ts";
+import { Groups } from "../groups.ts";
+import type { Reconciler, World } from "../world.ts";
+
+const checkEveryMs = 15_000;
+
+/** Checks the key of each tenant that has a Tenant, a Session or a Sandbox. */
+export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
+  const { keys, tenants, logger } = world;
+  const tenantOf = ({ metadata }: Resource) => metadata.namespace;
+  const sessions = new Groups(world.sessions, tenantOf);
+  const sandboxes = new Groups(world.sandboxes, tenantOf);
+
+  const watched = new Set<string>();
+  function watch(name: string): void {
+    if (!watched.has(name)) queue.add({ name });
+    watched.add(name);
+  }
+  sessions.subscribe(watch);
+  sandboxes.subscribe(watch);
+  tenants.subscribe(({ name }, current, previous) => {
+    if (current?.metadata.generation !== previous?.metadata.generation) watched.delete(name);
+    watch(name);
+  });
+
+  return async ({ name }) => {
+    const tenant = tenants.get({ name });
+    if (!tenant && !sessions.has(name) && !sandboxes.has(name)) {
+      watched.delete(name);
+      return keys.forget(name);
+    }
+    queue.addAfter({ name }, checkEveryMs);
+    await keys.check(name, tenant?.spec.encryption);
+
+    // Held ahead of need, it is there for a resume, for lending after a change of leader, and during an outage.
+    if (sessions.has(name) && keys.stateOf(name)?.state === "available") {
+      void keys.dataKey(name).catch((err: unknown) => logger.warn({ err, tenant: name }, "could not unwrap a data key"));
+    }
+  };
+}

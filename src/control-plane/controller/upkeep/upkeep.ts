@@ -1,0 +1,68 @@
+import { sessionKind } from "../../../resources/session.ts";
+import { parseQuantity } from "../../../resources/size.ts";
+import { quotasOf, tenantKind } from "../../../resources/tenant.ts";
+import type { TidyPolicy } from "../../../storage/snapshots/repository.ts";
+import type { WorkQueue } from "../../../storage/store/work-queue.ts";
+import type { Reconciler, World } from "../world.ts";
+
+/** Long enough that a burst of deletions costs one collection. */
+const soonMs = 2000;
+const roundsBetweenImages = 12;
+
+// No tenant can have these names.
+const round = { name: "*tenants" };
+const images = { name: "*images" };
+
+/** Collects each tenant's snapshots in rounds, and sooner when there is cause. Its keys are the tenants. */
+export function upkeepReconciler(world: World, queue: WorkQueue): Reconciler {
+  const { repository, sessions, tenants, logger, signal } = world;
+  const roundMs = world.upkeepSeconds * 1000;
+  const soon = (name: string) => queue.addAfter({ name }, Math.min(soonMs, roundMs));
+
+  soon(round.name);
+  queue.addAfter(images, roundsBetweenImages * roundMs);
+  sessions.subscribe(({ namespace = "" }, current, previous) => {
+    if (previous && previous.spec.snapshots.retentionSeconds !== current?.spec.snapshots.retentionSeconds) soon(namespace);
+  });
+  tenants.subscribe(({ name }, current, previous) => {
+    if (previous?.spec.quotas?.storedBytes !== current?.spec.quotas?.storedBytes) soon(name);
+  });
+
+  async function work(name: string): Promise<void> {
+    if (name === round.name) {
+      queue.addAfter(round, roundMs);
+      for (const tenant of await repository.tenants()) queue.add({ name: tenant });
+    } else if (name === images.name) {
+      await repository.images.collect(signal).finally(() => queue.addAfter(images, roundsBetweenImages * roundMs));
+    } else {
+      await tidy(world, name);
+    }
+  }
+
+  // For work this heavy, the next round is soon enough to try again.
+  return ({ name }) =>
+    work(name).catch((err: unknown) => {
+      if (!signal.aborted) logger.warn({ err, of: name }, "a collection failed");
+    });
+}
+
+async function tidy(world: World, tenant: string): Promise<void> {
+  const { repository, keys, holdings, signal } = world;
+  const state = keys.stateOf(tenant)?.state;
+  if (state === "revoked" || state === "unavailable") return;
+  const policy = await policyOf(world, tenant);
+  holdings.record(tenant, { ...(await repository.tidy(tenant, policy, signal)), quotaBytes: policy.quotaBytes });
+}
+
+/** What is collected cannot be brought back, so mirrors that may trail a longer retention or a higher quota will not do. */
+async function policyOf({ store, defaultQuotas }: World, namespace: string): Promise<TidyPolicy> {
+  const [{ items }, tenant] = await Promise.all([
+    store.list(sessionKind, { namespace }),
+    store.get(tenantKind, { name: namespace }),
+  ]);
+  const { storedBytes } = quotasOf(tenant, defaultQuotas);
+  return {
+    retentionSeconds: new Map(items.map(({ metadata, spec }) => [metadata.uid, spec.snapshots.retentionSeconds])),
+    quotaBytes: storedBytes === undefined ? undefined : parseQuantity(storedBytes),
+  };
+}
