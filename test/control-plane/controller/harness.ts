@@ -16,11 +16,12 @@ import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.
 import type { ResourceStore } from "../../../src/storage/store/store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { publishNode } from "../../support/publish-node.ts";
+import { withoutSessions } from "../../support/without-sessions.ts";
 
 export const namespace = "default";
 
 /** A test double around a real store: it can hold a kind's watch back, and lose the answers to status writes. */
-function unreliable(real: ResourceStore) {
+export function unreliable(real: ResourceStore) {
   const held = new Map<Kind, Promise<void>>();
   const faults = { answersToLose: 0 };
   const store: ResourceStore = {
@@ -59,8 +60,10 @@ export async function startHarness(options: Partial<ControllerOptions> = {}) {
   const { store: seenByController, faults, holdWatch } = unreliable(store);
   const metrics = new Registry();
   const notices: string[] = [];
+  const sessionless = withoutSessions();
   const start = () =>
     startController({
+      ...sessionless,
       store: seenByController,
       logger: pino({ level: "silent" }),
       metrics,

@@ -25,6 +25,8 @@ export function loanReconciler(world: World, queue: WorkQueue): Reconciler {
   return async ({ name }) => {
     if (!nodes.get({ name })) return void unreachable.delete(name);
     queue.addAfter({ name }, lendingIntervalMs);
+    // A new leader's silence about a tenant that it has not checked could pass for the end of a revocation.
+    if (placed.of(name).some(({ metadata }) => !keys.stateOf(metadata.namespace ?? ""))) return;
     try {
       await withDeadline(world, lendingIntervalMs, (call) => control(name).lend(loansFor(placed.of(name), keys), call));
       unreachable.delete(name);

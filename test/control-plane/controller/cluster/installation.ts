@@ -11,6 +11,7 @@ import { keepNodeLease } from "../../../../src/storage/kubernetes/node-lease.ts"
 import { openKubernetesStore } from "../../../../src/storage/store/kubernetes/kubernetes-store.ts";
 import type { TestCluster } from "../../../support/kube.ts";
 import { publishNode } from "../../../support/publish-node.ts";
+import { withoutSessions } from "../../../support/without-sessions.ts";
 
 /** Real controllers on a real API server, in a namespace of the test's own. The test plays the API and the agents. */
 export async function install(cluster: TestCluster) {
@@ -18,6 +19,7 @@ export async function install(cluster: TestCluster) {
   const logger = pino({ level: "silent" });
   const kube = openKubernetes({ kubeconfig: cluster.kubeconfig, logger, clock });
   const store = await openKubernetesStore({ kubeconfig: cluster.kubeconfig, logger, clock });
+  const sessionless = withoutSessions();
   await store.ensureNamespace(namespace);
   onTestFinished(async () => {
     await kube.call({ method: "DELETE", path: "/apis/space.dev/v1alpha1/sandboxnodes" });
@@ -39,6 +41,7 @@ export async function install(cluster: TestCluster) {
       const replica = startReplica({
         ...{ kubeconfig: cluster.kubeconfig, namespace, release: "space", identity, logger, clock, metrics },
         ...{ defaultIsolation: "Emulated", nodeLostSeconds: 600, overcommit: { cpu: 1, memory: 1, disk: 1 } },
+        ...sessionless,
         ...options,
       });
       onTestFinished(() => replica.stop());
