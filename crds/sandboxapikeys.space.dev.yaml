@@ -71,14 +71,15 @@ spec:
                   description: When the key stops working. By default, never.
                   type: string
                   format: date-time
+                  pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
               x-kubernetes-validations:
-                - rule: "has(self.tenant) ? has(oldSelf.tenant) && self.tenant == oldSelf.tenant : !has(oldSelf.tenant)"
+                - rule: "has(self.tenant) ? has(oldSelf.tenant) && self.tenant == oldSelf.tenant : !(has(oldSelf.tenant))"
                   message: It cannot change. Create a new SandboxApiKey instead
                   fieldPath: .tenant
-                - rule: "has(self.scope) ? has(oldSelf.scope) && self.scope == oldSelf.scope : !has(oldSelf.scope)"
+                - rule: "has(self.scope) ? has(oldSelf.scope) && self.scope == oldSelf.scope : !(has(oldSelf.scope))"
                   message: It cannot change. Create a new SandboxApiKey instead
                   fieldPath: .scope
-                - rule: "has(self.sha256) ? has(oldSelf.sha256) && self.sha256 == oldSelf.sha256 : !has(oldSelf.sha256)"
+                - rule: "has(self.sha256) ? has(oldSelf.sha256) && self.sha256 == oldSelf.sha256 : !(has(oldSelf.sha256))"
                   message: It cannot change. Create a new SandboxApiKey instead
                   fieldPath: .sha256
             status:

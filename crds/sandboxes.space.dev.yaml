@@ -221,27 +221,39 @@ spec:
                 captureOutput: false
                 ttlSeconds: 3600
               x-kubernetes-validations:
-                - rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template)"
+                - rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !(has(oldSelf.template))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .template
-                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)"
+                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !(has(oldSelf.resources))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .resources
-                - rule: "has(self.isolation) ? has(oldSelf.isolation) && self.isolation == oldSelf.isolation : !has(oldSelf.isolation)"
+                - rule: "has(self.isolation) ? has(oldSelf.isolation) && self.isolation == oldSelf.isolation : !(has(oldSelf.isolation))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .isolation
-                - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !has(oldSelf.engine)"
+                - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !(has(oldSelf.engine))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .engine
-                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)"
+                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !(has(oldSelf.env))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .env
-                - rule: "has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command)"
+                - rule: "has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !(has(oldSelf.command))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .command
-                - rule: "has(self.captureOutput) ? has(oldSelf.captureOutput) && self.captureOutput == oldSelf.captureOutput : !has(oldSelf.captureOutput)"
+                - rule: "has(self.captureOutput) ? has(oldSelf.captureOutput) && self.captureOutput == oldSelf.captureOutput : !(has(oldSelf.captureOutput))"
                   message: It cannot change. Create a new Sandbox instead
                   fieldPath: .captureOutput
+                - rule: "has(self.session) && has(self.session.name) ? has(oldSelf.session) && has(oldSelf.session.name) && self.session.name == oldSelf.session.name : !(has(oldSelf.session) && has(oldSelf.session.name))"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .session.name
+                - rule: "has(self.session) && has(self.session.uid) ? has(oldSelf.session) && has(oldSelf.session.uid) && self.session.uid == oldSelf.session.uid : !(has(oldSelf.session) && has(oldSelf.session.uid))"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .session.uid
+                - rule: "has(self.session) && has(self.session.run) ? has(oldSelf.session) && has(oldSelf.session.run) && self.session.run == oldSelf.session.run : !(has(oldSelf.session) && has(oldSelf.session.run))"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .session.run
+                - rule: "has(self.session) && has(self.session.resumes) ? has(oldSelf.session) && has(oldSelf.session.resumes) && self.session.resumes == oldSelf.session.resumes : !(has(oldSelf.session) && has(oldSelf.session.resumes))"
+                  message: It cannot change. Create a new Sandbox instead
+                  fieldPath: .session.resumes
             status:
               type: object
               properties:
@@ -286,6 +298,7 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       observedGeneration:
                         type: integer
                         minimum: -9007199254740991

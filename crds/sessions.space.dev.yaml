@@ -179,9 +179,13 @@ spec:
                       description: The newest snapshot at or before this time.
                       type: string
                       format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     diskOnly:
                       description: Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that.
                       type: boolean
+                  x-kubernetes-validations:
+                    - rule: "!has(self.snapshot) || !has(self.at)"
+                      message: Give snapshot or at, not both
                 restore:
                   description: Rewinds it, once for each `requestId`. With `diskOnly` and no point, it is the newest snapshot.
                   type: object
@@ -196,6 +200,7 @@ spec:
                       description: The newest snapshot at or before this time.
                       type: string
                       format: date-time
+                      pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     diskOnly:
                       description: Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that.
                       type: boolean
@@ -203,6 +208,9 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: "!has(self.snapshot) || !has(self.at)"
+                      message: Give snapshot or at, not both
               default:
                 template: base
                 ttlSeconds: 0
@@ -213,22 +221,22 @@ spec:
                   intervalSeconds: 60
                   retentionSeconds: 604800
               x-kubernetes-validations:
-                - rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template)"
+                - rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !(has(oldSelf.template))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .template
-                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)"
+                - rule: "has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !(has(oldSelf.resources))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .resources
-                - rule: "has(self.isolation) ? has(oldSelf.isolation) && self.isolation == oldSelf.isolation : !has(oldSelf.isolation)"
+                - rule: "has(self.isolation) ? has(oldSelf.isolation) && self.isolation == oldSelf.isolation : !(has(oldSelf.isolation))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .isolation
-                - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !has(oldSelf.engine)"
+                - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !(has(oldSelf.engine))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .engine
-                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)"
+                - rule: "has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !(has(oldSelf.env))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .env
-                - rule: "has(self.from) ? has(oldSelf.from) && self.from == oldSelf.from : !has(oldSelf.from)"
+                - rule: "has(self.from) ? has(oldSelf.from) && self.from == oldSelf.from : !(has(oldSelf.from))"
                   message: It cannot change. Create a new Session instead
                   fieldPath: .from
             status:
@@ -276,6 +284,7 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       observedGeneration:
                         type: integer
                         minimum: -9007199254740991
@@ -326,7 +335,7 @@ spec:
                       minimum: -9007199254740991
                       maximum: 9007199254740991
                 run:
-                  description: How many VMs it has been given. Only the latest can store a snapshot.
+                  description: Rises with each start. Only the latest run can store a snapshot.
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991
@@ -346,15 +355,72 @@ spec:
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991
+                runningSince:
+                  description: When its present VM became ready.
+                  type: string
+                suspend:
+                  description: Set from when its VM is asked to stop until its node has answered.
+                  type: object
+                  required:
+                    - requestId
+                    - cause
+                  properties:
+                    requestId:
+                      type: string
+                      maxLength: 64
+                    cause:
+                      type: string
+                      enum:
+                        - Pause
+                        - Move
+                rewinding:
+                  description: A rewind that has found its snapshot, and will be finished whatever the spec says next.
+                  type: object
+                  required:
+                    - requestId
+                    - snapshot
+                    - diskOnly
+                  properties:
+                    requestId:
+                      type: string
+                    snapshot:
+                      type: string
+                      pattern: ^[a-z0-9-]{1,40}$
+                    diskOnly:
+                      type: boolean
+                retry:
+                  description: When what failed last is tried again, unless the spec changes first.
+                  type: object
+                  required:
+                    - of
+                    - failures
+                    - at
+                    - generation
+                  properties:
+                    of:
+                      type: string
+                      enum:
+                        - Start
+                        - Suspend
+                    failures:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    at:
+                      type: string
+                    generation:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
                 forkedFrom:
                   type: object
                   required:
                     - session
-                    - snapshot
                   properties:
                     session:
                       type: string
                     snapshot:
+                      description: Absent if that session had never run, so the fork began afresh.
                       type: string
                       pattern: ^[a-z0-9-]{1,40}$
                 restored:

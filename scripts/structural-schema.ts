@@ -21,6 +21,8 @@ const sharedKeywords = new Set([
   ..."minItems maxItems x-kubernetes-validations".split(" "),
 ]);
 
+const dateTimeForm = "^[0-9-]{10}T[0-9:]{8}(\\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$";
+
 /** Throws on what it cannot translate, so that kubectl never accepts in silence what zod would refuse. */
 export function structuralSchema(schema: z.ZodType): StructuralSchema {
   const { $schema, ...json } = z.toJSONSchema(schema, { io: "input" });
@@ -33,8 +35,8 @@ function translate(json: JsonSchema | boolean | (JsonSchema | boolean)[]): Struc
   const unknown = Object.keys(keywords).find((keyword) => !sharedKeywords.has(keyword));
   if (unknown) throw new Error(`The JSON Schema keyword ${unknown} has no translation for CRDs yet.`);
 
-  // zod spells a date out as a long pattern too, which the format makes redundant.
-  if (keywords.format === "date-time") delete keywords.pattern;
+  // zod spells a date out as a pattern too long to read. The format does its work, once the form is held to zod's.
+  if (keywords.format === "date-time") keywords.pattern = dateTimeForm;
   return {
     ...keywords,
     ...(anyOf && intOrString(anyOf)),

@@ -100,7 +100,11 @@ export function place(need: Need, nodes: Iterable<SandboxNode>, load: Load): Dec
   };
 }
 
-function readiness({ size, resumes }: Need, { node: { metadata, status }, offer }: Candidate, load: Load): keyof typeof headStart {
+function readiness(
+  { size, resumes }: Need,
+  { node: { metadata, status }, offer }: Candidate,
+  load: Load,
+): keyof typeof headStart {
   if (resumes) return resumes.near === metadata.name ? "near" : "cold";
   const matches = (flavour: Flavour) => flavour.engine === offer.name && isDeepStrictEqual(flavour.size, size);
   const warm = status.warm.filter(matches).reduce((sum, { count }) => sum + count, 0);

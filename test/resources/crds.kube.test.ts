@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { apiKeyKind } from "../../src/resources/api-key.ts";
 import { apiVersion, Name, type Kind } from "../../src/resources/kind.ts";
 import { sandboxKind } from "../../src/resources/sandbox.ts";
+import { sessionKind } from "../../src/resources/session.ts";
 import { templateKind } from "../../src/resources/template.ts";
 import { tenantKind } from "../../src/resources/tenant.ts";
 import { startCluster, type TestCluster } from "../support/kube.ts";
@@ -26,6 +27,10 @@ const good: [Kind, unknown][] = [
   [sandboxKind, { env: { _a: "", "A.b-1": "two\nlines", ["N".repeat(255)]: "ñ" } }],
   [sandboxKind, { command: ["sh", ""], captureOutput: true, ttlSeconds: 0 }],
   [sandboxKind, { template: "a-1", isolation: "Hardware", engine: "firecracker" }],
+  [sessionKind, undefined],
+  [sessionKind, { snapshots: { intervalSeconds: 0 }, state: "Paused", onExpiry: "Delete" }],
+  [sessionKind, { from: { session: "a", at: "2030-01-01T10:00:00.5+02:00" } }],
+  [sessionKind, { restore: { snapshot: "a-1", diskOnly: true, requestId: "1" } }],
   [templateKind, undefined],
   [templateKind, { user: "1000:staff", workdir: "/srv/a b", warmPool: 64 }],
   [apiKeyKind, { tenant: "default", scope: "read", sha256: "0".repeat(64) }],
@@ -60,6 +65,15 @@ const bad: [Kind, field: string, unknown][] = [
   [sandboxKind, "ttlSeconds", { ttlSeconds: -1 }],
   [sandboxKind, "ttlSeconds", { ttlSeconds: 1.5 }],
   [sandboxKind, "ttlSeconds", { ttlSeconds: 2 ** 31 }],
+  [sessionKind, "command", { command: ["true"] }],
+  [sessionKind, "snapshots.retentionSeconds", { snapshots: { retentionSeconds: -1 } }],
+  [sessionKind, "not both", { from: { session: "a", snapshot: "b", at: "2030-01-01T10:00:00Z" } }],
+  [sessionKind, "not both", { restore: { requestId: "1", snapshot: "b", at: "2030-01-01T10:00:00Z" } }],
+  [sessionKind, "restore.requestId", { restore: { snapshot: "b" } }],
+  [sessionKind, "from.at", { from: { session: "a", at: "2030-01-01" } }],
+  [sessionKind, "from.at", { from: { session: "a", at: "2030-01-01T10:00Z" } }],
+  [sessionKind, "from.at", { from: { session: "a", at: "2030-01-01t10:00:00z" } }],
+  [sessionKind, "from.at", { from: { session: "a", at: "2030-01-01T10:00:00+99:00" } }],
   [templateKind, "workdir", { workdir: "srv" }],
   [templateKind, "workdir", { workdir: "/a\0b" }],
   [templateKind, "user", { user: "a b" }],
@@ -91,9 +105,33 @@ describe("kubectl and zod both refuse", () => {
   });
 });
 
+test("a session's origin and a sandbox's binding cannot change, but the rest of each can", async () => {
+  const apply = ({ kind }: Kind, spec: object) =>
+    cluster.kubectl(["apply", "-f", "-"], JSON.stringify({ apiVersion, kind, metadata: { name: "z" }, spec }));
+  const from = { session: "a", at: "2030-01-01T10:00:00Z" };
+  await apply(sessionKind, { from });
+  await apply(sessionKind, { from, state: "Paused", restore: { requestId: "1" } });
+  await expect(apply(sessionKind, {})).rejects.toThrow("spec.from");
+
+  const session = { name: "a", uid: "u", run: 1, intervalSeconds: 0, idleSeconds: 0 };
+  await apply(sandboxKind, { session });
+  await apply(sandboxKind, { session: { ...session, suspend: { requestId: "1", cause: "Pause" } } });
+  await expect(apply(sandboxKind, { session: { ...session, run: 2 } })).rejects.toThrow("spec.session.run");
+  await expect(apply(sandboxKind, {})).rejects.toThrow("spec.session.uid");
+});
+
 test("the examples apply, and show with their columns in the category `space`", async () => {
-  await cluster.kubectl(["apply", "-f", "examples/sandbox.yaml", "-f", "examples/template.yaml"]);
+  await cluster.kubectl([
+    "apply",
+    "-f",
+    "examples/sandbox.yaml",
+    "-f",
+    "examples/template.yaml",
+    "-f",
+    "examples/session.yaml",
+  ]);
   const table = await cluster.kubectl(["get", "space"]);
   expect(table).toMatch(/NAME +PHASE +REASON +EXIT +ISOLATION +NODE +AGE\nsandbox.space.dev\/hello +Pending/);
   expect(table).toMatch(/sandboxtemplate.space.dev\/analysis +1 /);
+  expect(table).toMatch(/session.space.dev\/refactor +Pending/);
 });

@@ -3,7 +3,11 @@ import { SpaceError } from "../../resources/errors.ts";
 import type { World } from "./world.ts";
 
 /** Makes a call to a node, which ends when its time is up or the controller stops. */
-export async function withDeadline<T>({ clock, signal }: World, limitMs: number, call: (call: Call) => Promise<T>): Promise<T> {
+export async function withDeadline<T>(
+  { clock, signal }: World,
+  limitMs: number,
+  call: (call: Call) => Promise<T>,
+): Promise<T> {
   signal.throwIfAborted();
   const ending = new AbortController();
   const stop = () => ending.abort(signal.reason);

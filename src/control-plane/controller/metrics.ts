@@ -53,7 +53,8 @@ export function registerMetrics(registry: Registry, world: World, queues: Map<st
     labelNames: ["state"],
     registers: [registry],
     collect() {
-      for (const state of ["available", "revoked", "unavailable"] as const) this.set({ state }, keys.tenantsWith(state).length);
+      for (const state of ["available", "revoked", "unavailable"] as const)
+        this.set({ state }, keys.tenantsWith(state).length);
     },
   });
   const stored = new Gauge({

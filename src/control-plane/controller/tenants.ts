@@ -54,7 +54,9 @@ function statusOf(
     ? ({ status: "False", reason: "NoNamespace", message: failure.message } as const)
     : ({ status: "True", reason: "Available", message: "Its namespace was made, or was there." } as const);
   const withReady = withCondition(status.conditions, { type: "Ready", ...ready, observedGeneration }, nowMs);
-  const conditions = keyState ? withCondition(withReady, { ...keyCondition(keyState), observedGeneration }, nowMs) : withReady;
+  const conditions = keyState
+    ? withCondition(withReady, { ...keyCondition(keyState), observedGeneration }, nowMs)
+    : withReady;
   return { conditions, observedGeneration, usage };
 }
 

@@ -233,6 +233,7 @@ spec:
                       lastTransitionTime:
                         type: string
                         format: date-time
+                        pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       observedGeneration:
                         type: integer
                         minimum: -9007199254740991

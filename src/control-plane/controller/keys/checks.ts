@@ -35,7 +35,9 @@ export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
 
     // Held ahead of need, it is there for a resume, for lending after a change of leader, and during an outage.
     if (sessions.has(name) && keys.stateOf(name)?.state === "available") {
-      void keys.dataKey(name).catch((err: unknown) => logger.warn({ err, tenant: name }, "could not unwrap a data key"));
+      void keys
+        .dataKey(name)
+        .catch((err: unknown) => logger.warn({ err, tenant: name }, "could not unwrap a data key"));
     }
   };
 }

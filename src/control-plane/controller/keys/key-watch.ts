@@ -113,7 +113,8 @@ export class KeyWatch {
       this.announce(tenant);
       return dataKey;
     } catch (error) {
-      if (hasCode(error, "key_revoked")) this.record(tenant, watched.wanted, { state: "revoked", message: error.message });
+      if (hasCode(error, "key_revoked"))
+        this.record(tenant, watched.wanted, { state: "revoked", message: error.message });
       throw error;
     } finally {
       watched.unwrapping = undefined;

@@ -32,12 +32,20 @@ export function backingOf({ metadata, spec }: Sandbox, session: Session | undefi
 }
 
 /** The sandbox of a session's next run, which carries on from `newest` if there is one. */
-export function sandboxFor(session: Session, newest: SnapshotInfo | undefined, near: string | undefined): NewResource<SandboxSpec> {
+export function sandboxFor(
+  session: Session,
+  newest: SnapshotInfo | undefined,
+  near: string | undefined,
+): NewResource<SandboxSpec> {
   const { apiVersion, kind, metadata, spec, status } = session;
   const { namespace, name, uid } = metadata;
   const run = nextRun(session);
   const size = newest?.needs.size ?? status.size;
-  const resumes = newest && { size: newest.needs.size, format: newest.diskOnly ? undefined : newest.needs.format, near };
+  const resumes = newest && {
+    size: newest.needs.size,
+    format: newest.diskOnly ? undefined : newest.needs.format,
+    near,
+  };
   return {
     metadata: {
       namespace,

@@ -15,7 +15,11 @@ const closed = { sandbox: undefined, suspend: undefined, runningSince: undefined
 const crashes = new Set(["VmCrashed", "VmUnresponsive", "OutOfMemory", "NodeRestarted"]);
 
 /** Takes the outcome of a sandbox that has ended, or is gone, into its session's status. */
-export async function closeRun({ repository, clock }: World, session: Session, sandbox: Sandbox | undefined): Promise<Outcome> {
+export async function closeRun(
+  { repository, clock }: World,
+  session: Session,
+  sandbox: Sandbox | undefined,
+): Promise<Outcome> {
   if (sandbox?.status.phase === "Succeeded") return afterSuspension(session, sandbox, clock.now());
 
   // The VM may live on, on a node that is cut off. It must store nothing more, even if no run follows for a week.
@@ -38,7 +42,10 @@ export async function closeRun({ repository, clock }: World, session: Session, s
 function afterSuspension(session: Session, { status: { reason, message = "" } }: Sandbox, nowMs: number): Outcome {
   const { suspend, runningSince } = session.status;
   if (reason === "Slept" && !suspend) {
-    return { set: { ...closed, retry: undefined }, ending: { reason, message: "It has no VM. The next call wakes it." } };
+    return {
+      set: { ...closed, retry: undefined },
+      ending: { reason, message: "It has no VM. The next call wakes it." },
+    };
   }
   // A node that hands every sandbox straight back must not be given them without pause.
   const retry = runningSince || suspend ? undefined : afterFailure(session, "Start", nowMs);
@@ -54,7 +61,12 @@ function afterFalseStart(session: Session, sandbox: Sandbox | undefined, nowMs: 
   return { set: { ...closed, retry: session.status.suspend ? undefined : afterFailure(session, "Start", nowMs) } };
 }
 
-function rollbackOf({ status }: Session, sandbox: Sandbox | undefined, newest: SnapshotInfo | undefined, nowMs: number): SessionStatus["rolledBack"] {
+function rollbackOf(
+  { status }: Session,
+  sandbox: Sandbox | undefined,
+  newest: SnapshotInfo | undefined,
+  nowMs: number,
+): SessionStatus["rolledBack"] {
   const failed = status.runningSince && sandbox?.status.conditions.find(({ type }) => type === "Ready");
   const lostMs = failed ? Date.parse(failed.lastTransitionTime) : nowMs;
   // The time that it spent paused before this run is no part of its life.

@@ -14,7 +14,11 @@ export async function expire({ store }: World, session: Session): Promise<void> 
   const { metadata, spec } = session;
   if (spec.onExpiry === "Delete") return store.delete(sessionKind, metadata, metadata);
   const annotations = { ...metadata.annotations, [expiredAnnotation]: String(spec.ttlSeconds) };
-  await store.update(sessionKind, { ...session, metadata: { ...metadata, annotations }, spec: { ...spec, state: "Paused" } });
+  await store.update(sessionKind, {
+    ...session,
+    metadata: { ...metadata, annotations },
+    spec: { ...spec, state: "Paused" },
+  });
 }
 
 /** Lets a deleted session go, once it has no VM. It needs no key and creates nothing, so nothing of a tenant's can block it. */

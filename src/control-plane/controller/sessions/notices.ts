@@ -1,7 +1,9 @@
 import { sessionReasons, type Session, type SessionStatus } from "../../../resources/session.ts";
 import type { Notice } from "../notices.ts";
 
-const troubles = new Set(Object.entries(sessionReasons).flatMap(([reason, about]) => ("code" in about ? [reason] : [])));
+const troubles = new Set(
+  Object.entries(sessionReasons).flatMap(([reason, about]) => ("code" in about ? [reason] : [])),
+);
 
 /** The turns of a session's life, and its troubles. */
 export function sessionNotices({ status }: Session, { status: before }: Session): Notice[] {
@@ -26,7 +28,10 @@ function rewound({ restored }: SessionStatus, before: SessionStatus): Notice | u
   return { type: "Normal", reason: "Rewound", message: `It went back to snapshot ${String(restored.snapshot)}.` };
 }
 
-function rolledBack({ rolledBack: loss, timeline, restored }: SessionStatus, before: SessionStatus): Notice | undefined {
+function rolledBack(
+  { rolledBack: loss, timeline, restored }: SessionStatus,
+  before: SessionStatus,
+): Notice | undefined {
   if (!loss || timeline === before.timeline || restored?.requestId !== before.restored?.requestId) return undefined;
   const point = loss.snapshot ? `snapshot ${loss.snapshot}` : "its template";
   const message = `It lost its VM (${loss.reason}), and carries on from ${point}. Up to ${loss.seconds} s of its work is lost.`;

@@ -4,7 +4,10 @@ import { nextRun } from "./binding.ts";
 import type { Outcome } from "./status.ts";
 
 /** A session waits for these to pass. */
-const waits: Partial<Record<ErrorCode, SessionReason>> = { key_revoked: "KeyRevoked", key_unavailable: "KeyUnavailable" };
+const waits: Partial<Record<ErrorCode, SessionReason>> = {
+  key_revoked: "KeyRevoked",
+  key_unavailable: "KeyUnavailable",
+};
 /** No wait mends these. */
 const failures: Partial<Record<ErrorCode, SessionReason>> = {
   snapshot_not_found: "SnapshotNotFound",

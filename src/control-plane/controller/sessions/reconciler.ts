@@ -22,12 +22,17 @@ const lookAgainMs = 5000;
 
 export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
   const { store, clock, sessions, sandboxes, keys, admissions, holdings } = world;
-  const bound = new Groups(sandboxes, ({ metadata, spec }) => spec.session && `${metadata.namespace}/${spec.session.uid}`);
+  const bound = new Groups(
+    sandboxes,
+    ({ metadata, spec }) => spec.session && `${metadata.namespace}/${spec.session.uid}`,
+  );
   const currentTenants = new SharedReads(store, tenantKind);
   queueOnChanges(world, queue);
 
   function wake(session: Session, nowMs: number, mustLookAgain: boolean): void {
-    const waits = [deadlineMs(session), retryAtMs(session)].map((atMs = 0) => atMs - nowMs).filter((waitMs) => waitMs > 0);
+    const waits = [deadlineMs(session), retryAtMs(session)]
+      .map((atMs = 0) => atMs - nowMs)
+      .filter((waitMs) => waitMs > 0);
     const soonest = Math.min(...waits, mustLookAgain ? lookAgainMs : Infinity);
     if (soonest < Infinity) queue.addAfter(session.metadata, soonest);
   }
@@ -41,7 +46,10 @@ export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
 
   /** Undefined if it is within its tenant's quota, which may have been written just before it. */
   async function refusalOf(session: Session): Promise<Outcome | undefined> {
-    const quota = quotasOf(await currentTenants.get({ name: session.metadata.namespace ?? "" }), world.defaultQuotas).sessions;
+    const quota = quotasOf(
+      await currentTenants.get({ name: session.metadata.namespace ?? "" }),
+      world.defaultQuotas,
+    ).sessions;
     if (admissions.admit(session, quota)) return undefined;
     const message = `The tenant's quota on sessions is ${String(quota)}, which leaves no room for 1 more. Delete a session, or have the quota raised.`;
     return { obstacle: { reason: "QuotaExceeded", message } };
@@ -77,10 +85,15 @@ export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
   };
 }
 
-async function factsOf({ store, nodes, clock }: World, { metadata, status }: Session, mirrored: Sandbox | undefined): Promise<Facts> {
+async function factsOf(
+  { store, nodes, clock }: World,
+  { metadata, status }: Session,
+  mirrored: Sandbox | undefined,
+): Promise<Facts> {
   const held = status.sandbox;
   // Giving a sandbox up for gone cannot be undone, so a mirror that may trail is not enough.
-  const found = mirrored ?? (held && (await store.get(sandboxKind, { namespace: metadata.namespace, name: held.name })));
+  const found =
+    mirrored ?? (held && (await store.get(sandboxKind, { namespace: metadata.namespace, name: held.name })));
   const sandbox = found?.metadata.uid === held?.uid ? found : undefined;
   const node = sandbox?.status.placement?.node;
   return { sandbox, nowMs: clock.now(), nodeIsCordoned: node !== undefined && isCordoned(nodes.get({ name: node })) };

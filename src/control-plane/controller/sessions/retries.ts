@@ -8,7 +8,11 @@ const waitsSeconds = { Start: [0, 1, 5, 15, 60, 300], Suspend: [10, 30, 60, 300]
 const calmMs = 10 * 60_000;
 
 /** It lies in status, so that a new leader keeps to it and a user can see it. */
-export function afterFailure({ metadata: { generation }, status: { retry } }: Session, of: Retry["of"], nowMs: number): Retry {
+export function afterFailure(
+  { metadata: { generation }, status: { retry } }: Session,
+  of: Retry["of"],
+  nowMs: number,
+): Retry {
   const isStreak = retry?.of === of && nowMs - Date.parse(retry.at) < calmMs;
   const failures = isStreak ? retry.failures + 1 : 1;
   const waitSeconds = waitsSeconds[of].slice(0, failures).at(-1) ?? 0;

@@ -33,7 +33,8 @@ function withSandbox(session: Session, sandbox: Sandbox | undefined): Standing {
   const { phase, reason, message = "" } = sandbox.status;
   if (phase === "Running") {
     if (isLeaving) return suspending;
-    const failure = status.pauseFailure && `It could not be paused, and is still running. ${status.pauseFailure.message}`;
+    const failure =
+      status.pauseFailure && `It could not be paused, and is still running. ${status.pauseFailure.message}`;
     return { reason: "Started", message: failure ?? "It takes commands." };
   }
   if (isLeaving) return moving;

@@ -24,7 +24,11 @@ interface Surroundings {
 type Verdict = Pick<Condition, "type" | "status" | "reason" | "message">;
 
 /** A session's next status. This is the one place that derives the phase and `Ready`. */
-export function statusAfter(before: Session, outcome: Outcome, { nowMs, holding, ...around }: Surroundings): SessionStatus {
+export function statusAfter(
+  before: Session,
+  outcome: Outcome,
+  { nowMs, holding, ...around }: Surroundings,
+): SessionStatus {
   const observedGeneration = before.metadata.generation;
   const sandbox = outcome.sandbox ?? around.sandbox;
   const status = { ...before.status, ...learntFrom(sandbox, before.status, nowMs), ...outcome.set };
@@ -55,7 +59,8 @@ function learntFrom(sandbox: Sandbox | undefined, status: SessionStatus, nowMs: 
 function durability(sandbox: Sandbox | undefined): Verdict {
   const type = "Durable";
   const failure = sandbox?.status.snapshotFailure;
-  if (!failure) return { type, status: "True", reason: "SnapshotsStored", message: "No snapshot is waiting to be stored." };
+  if (!failure)
+    return { type, status: "True", reason: "SnapshotsStored", message: "No snapshot is waiting to be stored." };
   const message = `No snapshot has been stored since ${failure.since}. ${failure.message}`;
   return { type, status: "False", reason: "SnapshotsFailing", message };
 }

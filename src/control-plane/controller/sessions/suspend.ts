@@ -7,7 +7,9 @@ import { isRewindDue } from "./wishes.ts";
 /** The request stands until the node has answered, even if the spec changes back, since the VM may be ending already. */
 export function suspend({ metadata, spec }: Session): Outcome {
   // No version comes twice, so neither does a request.
-  return { set: { suspend: { requestId: metadata.resourceVersion, cause: spec.state === "Paused" ? "Pause" : "Move" } } };
+  return {
+    set: { suspend: { requestId: metadata.resourceVersion, cause: spec.state === "Paused" ? "Pause" : "Move" } },
+  };
 }
 
 /** The node could not store the last snapshot, and the VM runs on. Whoever wanted it stopped is told why. */

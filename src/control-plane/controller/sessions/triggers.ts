@@ -17,7 +17,9 @@ export function queueOnChanges(world: World, queue: WorkQueue): void {
     };
   };
   const queueTenant = groupBy(({ metadata }) => metadata.namespace);
-  const queueUnadmitted = groupBy(({ metadata, status }) => (status.timeline === undefined ? metadata.namespace : undefined));
+  const queueUnadmitted = groupBy(({ metadata, status }) =>
+    status.timeline === undefined ? metadata.namespace : undefined,
+  );
   const queueOnNode = groupBy(({ status }) => status.sandbox && status.placement?.node);
   const queueForksOf = groupBy((session) =>
     isForkDue(session) ? keyOf({ ...session.metadata, name: session.spec.from?.session ?? "" }) : undefined,

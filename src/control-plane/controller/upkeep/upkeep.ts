@@ -22,7 +22,8 @@ export function upkeepReconciler(world: World, queue: WorkQueue): Reconciler {
   soon(round.name);
   queue.addAfter(images, roundsBetweenImages * roundMs);
   sessions.subscribe(({ namespace = "" }, current, previous) => {
-    if (previous && previous.spec.snapshots.retentionSeconds !== current?.spec.snapshots.retentionSeconds) soon(namespace);
+    if (previous && previous.spec.snapshots.retentionSeconds !== current?.spec.snapshots.retentionSeconds)
+      soon(namespace);
   });
   tenants.subscribe(({ name }, current, previous) => {
     if (previous?.spec.quotas?.storedBytes !== current?.spec.quotas?.storedBytes) soon(name);

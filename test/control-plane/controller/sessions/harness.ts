@@ -36,14 +36,17 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
     open: (tenant) => storage.keys.open(tenant),
     ensure: (tenant, wanted) => storage.keys.ensure(tenant, wanted),
     async check(tenant, wanted) {
-      const state = keyService.isDown ? ({ state: "unavailable", message: "It is down." } as const) : await storage.keys.check(tenant, wanted);
+      const state = keyService.isDown
+        ? ({ state: "unavailable", message: "It is down." } as const)
+        : await storage.keys.check(tenant, wanted);
       keyService.checks++;
       return state;
     },
   };
   // A node keeps the key that it was lent.
   const dataKeys = new Map<string, Buffer>();
-  const keyOf = async (tenant: string) => dataKeys.get(tenant) ?? storage.keys.open(tenant).then((key) => (dataKeys.set(tenant, key), key));
+  const keyOf = async (tenant: string) =>
+    dataKeys.get(tenant) ?? storage.keys.open(tenant).then((key) => (dataKeys.set(tenant, key), key));
   const repository = openRepository({ blobs: storage.blobs, keys: keyOf, clock });
   const node = new NodeDouble(store, repository, clock);
   await node.start();
@@ -53,7 +56,8 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
       ...{ store: seen.store, blobs: storage.blobs, keys, metrics, clock, logger: pino({ level: "silent" }) },
       nodes: (name) => node.control(name),
       defaultIsolation: "Emulated",
-      announce: ({ kind, metadata }, { type, reason }) => kind === "Session" && notices.push(`${type} ${metadata.name} ${reason}`),
+      announce: ({ kind, metadata }, { type, reason }) =>
+        kind === "Session" && notices.push(`${type} ${metadata.name} ${reason}`),
       ...options,
     });
   let controller = await start();
@@ -63,7 +67,11 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
     await store.close();
   });
 
-  async function change<Spec, Status>(kind: Kind<Spec, Status>, name: string, edit: (object: Resource<Spec, Status>) => void): Promise<void> {
+  async function change<Spec, Status>(
+    kind: Kind<Spec, Status>,
+    name: string,
+    edit: (object: Resource<Spec, Status>) => void,
+  ): Promise<void> {
     const object = (await store.get(kind, { namespace, name })) ?? expect.unreachable(`${name} is gone`);
     edit(object);
     await store.update(kind, object).catch((error: unknown) => {
@@ -72,7 +80,8 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
     });
   }
   async function addNode(name: string, snapshotFormat = "one") {
-    const { metadata } = (await store.get(nodeKind, { name })) ?? (await store.create(nodeKind, { metadata: { name }, spec: {} }));
+    const { metadata } =
+      (await store.get(nodeKind, { name })) ?? (await store.create(nodeKind, { metadata: { name }, spec: {} }));
     await new Promise((resolve) => setImmediate(resolve));
     const current = (await store.get(nodeKind, metadata)) ?? expect.unreachable();
     const engines = [{ name: "qemu", isolation: "Emulated", version: "1", snapshotFormat } as const];
@@ -91,7 +100,10 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
   /** Waits until the status is about the present spec, and has these fields. */
   async function reaches(name: string, status: object) {
     const { generation } = (await read(name)).metadata;
-    await eventually(async () => (await read(name)).status).toMatchObject({ observedGeneration: generation, ...status });
+    await eventually(async () => (await read(name)).status).toMatchObject({
+      observedGeneration: generation,
+      ...status,
+    });
     return (await read(name)).status;
   }
   async function vmOf(name: string) {
@@ -100,7 +112,18 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
   }
 
   return {
-    ...{ store, clock, storage, repository, node, metrics, notices, keyService, faults: seen.faults, holdWatch: seen.holdWatch },
+    ...{
+      store,
+      clock,
+      storage,
+      repository,
+      node,
+      metrics,
+      notices,
+      keyService,
+      faults: seen.faults,
+      holdWatch: seen.holdWatch,
+    },
     ...{ get, read, create, patch, change, reaches, vmOf, addNode },
     /** A running session whose guest remembers this. */
     async run(name: string, memory: string, spec = {}) {
@@ -112,14 +135,20 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
       return reaches(name, { phase: "Paused" });
     },
     wake: (name: string) =>
-      change(sessionKind, name, ({ metadata, status }) => (metadata.annotations = { [wakeAnnotation]: String(status.run) })),
+      change(
+        sessionKind,
+        name,
+        ({ metadata, status }) => (metadata.annotations = { [wakeAnnotation]: String(status.run) }),
+      ),
     remove: (name: string) => store.delete(sessionKind, { namespace, name }),
     sandboxes: async () => (await store.list(sandboxKind)).items,
     history: async (name: string) => (await repository.list(refOf(await read(name)), { limit: 100 })).items,
-    conditionOf: async (name: string, type: string) => (await read(name)).status.conditions.find((each) => each.type === type)?.reason,
+    conditionOf: async (name: string, type: string) =>
+      (await read(name)).status.conditions.find((each) => each.type === type)?.reason,
     tenant: () => store.get(tenantKind, { name: namespace }),
     async setTenant(spec: TenantSpec) {
-      if (await store.get(tenantKind, { name: namespace })) await change(tenantKind, namespace, (tenant) => (tenant.spec = spec));
+      if (await store.get(tenantKind, { name: namespace }))
+        await change(tenantKind, namespace, (tenant) => (tenant.spec = spec));
       else await store.create(tenantKind, { metadata: { name: namespace }, spec });
     },
     /** Moves time on to the next check of the key, and waits for its answer. */

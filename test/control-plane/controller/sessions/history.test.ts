@@ -19,7 +19,12 @@ describe("a rewind", () => {
   test("keeps the present, so that it can be undone, and happens once", async () => {
     const { past } = await withPast("a");
     await h.patch("a", { restore: { at: past.createdAt, requestId: "back" } });
-    await h.reaches("a", { reason: "Started", run: 2, timeline: 2, restored: { requestId: "back", snapshot: past.id } });
+    await h.reaches("a", {
+      reason: "Started",
+      run: 2,
+      timeline: 2,
+      restored: { requestId: "back", snapshot: past.id },
+    });
     expect((await h.vmOf("a")).memory).toBe("past");
 
     const [, present] = await h.history("a");

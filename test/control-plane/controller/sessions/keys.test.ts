@@ -6,17 +6,25 @@ import { eventually, startSessions, type Harness } from "./harness.ts";
 let h: Harness;
 beforeEach(async () => void (h = await startSessions()));
 
-const createSandbox = (name: string) => h.store.create(sandboxKind, { metadata: { namespace, name }, spec: SandboxSpec.parse({}) });
+const createSandbox = (name: string) =>
+  h.store.create(sandboxKind, { metadata: { namespace, name }, spec: SandboxSpec.parse({}) });
 const reasonOf = async (name: string) => (await h.store.get(sandboxKind, { namespace, name }))?.status.reason;
-const keyCondition = async () => (await h.tenant())?.status.conditions.find(({ type }) => type === "KeyAvailable")?.reason;
-const lent = async () => ({ keys: { [namespace]: (await h.storage.keys.open(namespace)).toString("base64") }, revoked: [] });
+const keyCondition = async () =>
+  (await h.tenant())?.status.conditions.find(({ type }) => type === "KeyAvailable")?.reason;
+const lent = async () => ({
+  keys: { [namespace]: (await h.storage.keys.open(namespace)).toString("base64") },
+  revoked: [],
+});
 
 test("a key is lent only to a node that has a session of its tenant's, whatever another node does", async () => {
   await h.run("a", "");
   h.node.unreachable.add("deaf");
   await h.addNode("deaf");
   await h.addNode("two");
-  await eventually(() => Object.fromEntries(h.node.loans)).toEqual({ one: await lent(), two: { keys: {}, revoked: [] } });
+  await eventually(() => Object.fromEntries(h.node.loans)).toEqual({
+    one: await lent(),
+    two: { keys: {}, revoked: [] },
+  });
 
   await h.whileStopped(() => Promise.resolve(h.node.loans.clear()));
   await eventually(() => h.node.loans.get("one")).toEqual(await lent());

@@ -138,7 +138,11 @@ describe("moving", () => {
     await h.addNode("two");
     await h.store.delete(nodeKind, { name: "one" });
 
-    await h.reaches("a", { reason: "Started", timeline: 2, rolledBack: { reason: "NodeLost", snapshot: id, seconds: 42 } });
+    await h.reaches("a", {
+      reason: "Started",
+      timeline: 2,
+      rolledBack: { reason: "NodeLost", snapshot: id, seconds: 42 },
+    });
     expect((await h.vmOf("a")).memory).toBe("kept");
     await expect(h.node.snapshot(old)).rejects.toMatchObject({ code: "fenced" });
     expect(h.notices).toContain("Warning a RolledBack");

@@ -67,7 +67,9 @@ export class NodeDouble {
     return {
       lend: (loans, { signal }) => {
         if (this.unreachable.has(node)) {
-          return new Promise((_resolve, reject) => signal.addEventListener("abort", () => reject(new Error("No answer."))));
+          return new Promise((_resolve, reject) =>
+            signal.addEventListener("abort", () => reject(new Error("No answer."))),
+          );
         }
         this.loans.set(node, loans);
         return Promise.resolve({});
@@ -106,10 +108,12 @@ export class NodeDouble {
   async report({ metadata }: Sandbox, change: Transition): Promise<void> {
     const sandbox = await this.store.get(sandboxKind, metadata);
     if (sandbox?.metadata.uid !== metadata.uid || hasEnded(sandbox)) return;
-    await this.store.updateStatus(sandboxKind, transition(sandbox, change, this.clock.now())).catch((error: unknown) => {
-      if (!hasCode(error, "conflict")) throw error;
-      return this.report(sandbox, change);
-    });
+    await this.store
+      .updateStatus(sandboxKind, transition(sandbox, change, this.clock.now()))
+      .catch((error: unknown) => {
+        if (!hasCode(error, "conflict")) throw error;
+        return this.report(sandbox, change);
+      });
   }
 
   private async reconcile(sandbox: Sandbox | undefined): Promise<void> {
