@@ -123,7 +123,7 @@ describe("expiry", () => {
     expect(await isDeleted("a")).toBe(false);
     h.clock.advance(1000);
     expect(await isDeleted("a")).toBe(true);
-    expect(h.clock.pendingMs).toEqual([]);
+    h.clock.advance(2 ** 31 * 1000);
     expect(await isDeleted("forever")).toBe(false);
   });
 

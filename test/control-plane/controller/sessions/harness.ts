@@ -43,11 +43,9 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
       return state;
     },
   };
-  // A node keeps the key that it was lent.
-  const dataKeys = new Map<string, Buffer>();
-  const keyOf = async (tenant: string) =>
-    dataKeys.get(tenant) ?? storage.keys.open(tenant).then((key) => (dataKeys.set(tenant, key), key));
-  const repository = openRepository({ blobs: storage.blobs, keys: keyOf, clock });
+  // A node keeps the key that it was lent, and so can seal a session after a revocation.
+  const dataKey = await storage.keys.ensure(namespace, undefined);
+  const repository = openRepository({ blobs: storage.blobs, keys: () => Promise.resolve(dataKey), clock });
   const node = new NodeDouble(store, repository, clock);
   await node.start();
 
