@@ -17,6 +17,7 @@ import type { ResourceStore } from "../src/storage/store/store.ts";
 import { startCluster, type TestCluster } from "../test/support/kube.ts";
 import { publishNode } from "../test/support/publish-node.ts";
 import { startServer } from "../test/support/server.ts";
+import { withoutSessions } from "../test/support/without-sessions.ts";
 import { timed, type Row } from "./report.ts";
 import { untilWarm } from "./server.ts";
 import { startStandInNode } from "./stand-in-node.ts";
@@ -165,7 +166,7 @@ async function withControlPlane<T>(cluster: TestCluster, work: (client: SpaceCli
     const node = await startStandInNode(nodeStore);
     teardown.add(() => node.stop());
     const lease = { namespace, release: "bench", identity: randomUUID(), nodeLostSeconds: 3600 };
-    const controller = startReplica({ ...common, ...lease, kubeconfig: cluster.kubeconfig });
+    const controller = startReplica({ ...common, ...lease, ...withoutSessions(), kubeconfig: cluster.kubeconfig });
     teardown.add(() => controller.stop());
 
     const apiKey = generateApiKey();

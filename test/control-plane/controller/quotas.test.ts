@@ -148,7 +148,10 @@ test("a tenant's usage is written now and then, and never for a sandbox", async 
   const read = async () => (await h.settle(), h.store.get(tenantKind, { name: namespace }));
   await h.setQuotas({});
   const before = await read();
-  expect(before?.status.conditions).toMatchObject([{ type: "Ready", status: "True" }, { type: "KeyAvailable", status: "True" }]);
+  expect(before?.status.conditions).toMatchObject([
+    { type: "Ready", status: "True" },
+    { type: "KeyAvailable", status: "True" },
+  ]);
   await createMany(5);
   await h.createTemplate("warm", { warmPool: 2 });
   expect(await read()).toEqual(before);
