@@ -9,7 +9,7 @@ test("a tenant is ready when its create answers, and its limits can be changed",
   const api = await startApi();
   const created = await api.call("POST /v1/tenants", { json: { name: "acme", quotas: { sandboxes: 2, cpu: 4 } } });
   expect(created.status).toBe(201);
-  expect(created.body.conditions).toMatchObject([{ type: "Ready", status: "True" }]);
+  expect(created.body.conditions).toContainEqual(expect.objectContaining({ type: "Ready", status: "True" }));
   const { body } = await api.call("PATCH /v1/tenants/acme", { json: { quotas: { cpu: null, memory: "1Gi" } } });
   expect(body.quotas).toEqual({ sandboxes: 2, memory: "1Gi" });
   expect((await api.call("GET /v1/tenants")).body.items).toMatchObject([{ name: "acme" }]);

@@ -158,7 +158,14 @@ test("a tenant's usage is written now and then, and never for a sandbox", async 
 
   h.clock.advance(10_000);
   const after = await read();
-  expect(after?.status.usage).toEqual({ sandboxes: 3, cpu: 3, memoryMiB: 1536, warmVms: 2 });
+  expect(after?.status.usage).toEqual({
+    sessions: 0,
+    storedBytes: 0,
+    sandboxes: 3,
+    cpu: 3,
+    memoryMiB: 1536,
+    warmVms: 2,
+  });
   h.clock.advance(10_000);
   expect(await read()).toEqual(after);
 });
