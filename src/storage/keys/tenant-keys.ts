@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { Logger } from "pino";
 import type { Clock } from "../../resources/clock.ts";
 import { hasCode, toError } from "../../resources/errors.ts";
@@ -8,8 +7,8 @@ import { within } from "./deadline.ts";
 import type { DataKey, KeyState, TenantKeys } from "./keys.ts";
 import { revoked, unavailable } from "./provider.ts";
 import type { KeyProviders } from "./providers/open.ts";
-import { KeyRecords, type KeyRecord, type StoredRecord } from "./records.ts";
-import { Sightings } from "./sightings.ts";
+import type { StoredRecord } from "./records.ts";
+import { RememberedRecords } from "./remembered-records.ts";
 import { isUnder, targetOf, Wrapper, type Target } from "./wrapper.ts";
 
 export interface TenantKeysOptions {
@@ -34,14 +33,12 @@ const storeMs = 1000;
 const replaceAfterMs = 2 * 60_000;
 
 class StoredKeys implements TenantKeys {
-  private readonly records: KeyRecords;
+  private readonly records: RememberedRecords;
   private readonly wrapper: Wrapper;
-  private readonly sightings: Sightings;
 
   constructor(private readonly options: TenantKeysOptions) {
-    this.records = new KeyRecords(options.blobs);
+    this.records = new RememberedRecords(options.blobs, options.clock);
     this.wrapper = new Wrapper(options.providers, options.clock);
-    this.sightings = new Sightings(options.clock);
   }
 
   async check(tenant: string, wanted: KeyRef | undefined): Promise<KeyState> {
@@ -54,7 +51,8 @@ class StoredKeys implements TenantKeys {
   }
 
   async ensure(tenant: string, wanted: KeyRef | undefined): Promise<DataKey> {
-    const create = async () => this.add(tenant, undefined, await this.newRecord(tenant, this.target(wanted)));
+    const create = async () =>
+      this.records.add(tenant, undefined, await this.wrapper.newRecord(tenant, this.target(wanted)));
     return this.unwrapNewest(tenant, wanted, create);
   }
 
@@ -63,7 +61,7 @@ class StoredKeys implements TenantKeys {
 
   private async unwrapNewest(tenant: string, wanted: KeyRef | undefined, ifNone: () => Promise<StoredRecord>) {
     try {
-      const record = (await this.load(tenant)) ?? (await ifNone());
+      const record = (await this.records.newest(tenant)) ?? (await ifNone());
       return await this.wrapper.unwrap(tenant, record, this.target(wanted, record));
     } catch (error) {
       throw hasCode(error, "key_revoked", "key_unavailable") ? error : unavailable(toError(error).message, error);
@@ -72,84 +70,58 @@ class StoredKeys implements TenantKeys {
 
   /** Fails unless the tenant's key works, and brings its record up to date if the blob store allows. */
   private async tend(tenant: string, wanted: KeyRef | undefined): Promise<void> {
-    const record = await this.loadOrRecall(tenant);
+    const record = await this.readOrRecall(tenant);
     const target = this.target(wanted, record);
-    if (!record) return void (await this.newRecord(tenant, target));
+    if (!record) {
+      // Only as a trial of the key. A tenant that stores nothing needs no record.
+      await this.wrapper.newRecord(tenant, target);
+      return;
+    }
 
-    const sighting = this.sightings.of(tenant);
     const dataKey = await this.wrapper.unwrap(tenant, record, target).catch(toError);
-    const nowMs = this.options.clock.now();
-    sighting.revokedSinceMs = hasCode(dataKey, "key_revoked") ? (sighting.revokedSinceMs ?? nowMs) : undefined;
+    const isRevoked = hasCode(dataKey, "key_revoked");
+    const revokedForMs = this.records.noteCheck(tenant, { isRevoked });
     if (!(dataKey instanceof Error)) return this.rewrap(tenant, record, dataKey, target);
-
-    if (sighting.revokedSinceMs === undefined) throw dataKey;
-    const mayReplace = nowMs - sighting.revokedSinceMs >= replaceAfterMs;
-    if (mayReplace && (await this.replace(tenant, record, this.target(wanted)))) return;
+    if (!isRevoked) throw dataKey;
+    if (revokedForMs >= replaceAfterMs && (await this.replace(tenant, record, this.target(wanted)))) return;
     throw isUnder(record, target) ? dataKey : revoked(`${dataKey.message} It is needed to change to the new key.`);
   }
 
   private async rewrap(tenant: string, record: StoredRecord, dataKey: DataKey, target: Target): Promise<void> {
-    const successor = await this.successorOf(tenant, record, dataKey, target).catch((cause: unknown) => {
+    const successor = await this.wrapper.successorOf(tenant, record, dataKey, target).catch((cause: unknown) => {
       // The data is intact under a key that works, so a slip in naming the next must not end any sandbox.
-      throw unavailable(`The data key stays under the old key, as the new one fails. ${toError(cause).message}`, cause);
+      throw unavailable(
+        `The data key stays as it is, since the key to wrap it with fails. ${toError(cause).message}`,
+        cause,
+      );
     });
     if (!successor && record.superseded.length === 0) return;
     await this.ifStoreAllows(tenant, async () => {
-      await this.records.deleteSuperseded(tenant, successor ? await this.add(tenant, record, successor) : record);
-      this.options.logger.info({ tenant, key: target.key }, "Rewrapped a data key");
+      const newest = successor ? await this.records.add(tenant, record, successor) : record;
+      await this.records.deleteSuperseded(tenant, newest);
+      this.options.logger.info({ tenant, key: newest.key }, "Rewrapped a data key");
     });
-  }
-
-  private async successorOf(tenant: string, record: KeyRecord, dataKey: DataKey, target: Target) {
-    const fresh = await this.wrapper.wrap(tenant, dataKey, target);
-    const isCurrent = isUnder(record, target) && fresh.wrapped.keyVersion === record.wrapped.keyVersion;
-    return isCurrent ? undefined : this.wrapper.proven(tenant, dataKey, fresh);
   }
 
   /** Starts afresh with a new data key, if the lost one seals nothing and `target` works. */
   private async replace(tenant: string, record: StoredRecord, target: Target): Promise<boolean> {
-    const fresh = await this.newRecord(tenant, target).catch(() => undefined);
+    const fresh = await this.wrapper.newRecord(tenant, target).catch(() => undefined);
     if (!fresh) return false;
     const replaced = await this.ifStoreAllows(tenant, async () => {
       if (await this.options.holdsData(tenant)) return false;
       await this.records.setAside(tenant, record);
-      await this.records.deleteSuperseded(tenant, await this.add(tenant, record, fresh));
+      await this.records.deleteSuperseded(tenant, await this.records.add(tenant, record, fresh));
       this.options.logger.warn({ tenant }, "Replaced a data key that was revoked and sealed nothing");
       return true;
     });
     return replaced ?? false;
   }
 
-  private async newRecord(tenant: string, target: Target): Promise<KeyRecord> {
-    const dataKey = randomBytes(32);
-    return this.wrapper.proven(tenant, dataKey, await this.wrapper.wrap(tenant, dataKey, target));
-  }
-
-  private async loadOrRecall(tenant: string): Promise<StoredRecord | undefined> {
+  private async readOrRecall(tenant: string): Promise<StoredRecord | undefined> {
     // A damaged record is no outage of the store, and is reported.
-    const damage = await this.ifStoreAllows(tenant, () =>
-      this.load(tenant).then(
-        () => undefined,
-        (error: unknown) => (hasCode(error, "key_unavailable") ? error : Promise.reject(toError(error))),
-      ),
-    );
-    if (damage) throw damage;
-    return this.sightings.of(tenant).record;
-  }
-
-  private async load(tenant: string): Promise<StoredRecord | undefined> {
-    return this.remember(tenant, await this.records.newest(tenant));
-  }
-
-  private async add(tenant: string, previous: StoredRecord | undefined, record: KeyRecord): Promise<StoredRecord> {
-    return this.remember(tenant, await this.records.add(tenant, previous, record));
-  }
-
-  private remember<Found extends StoredRecord | undefined>(tenant: string, record: Found): Found {
-    const sighting = this.sightings.of(tenant);
-    if (sighting.record?.generation !== record?.generation) sighting.revokedSinceMs = undefined;
-    sighting.record = record;
-    return record;
+    const outcome = await this.ifStoreAllows(tenant, () => this.records.newest(tenant).catch(ifDamaged));
+    if (outcome instanceof Error) throw outcome;
+    return this.records.lastRead(tenant);
   }
 
   /** Undefined if it fails or is slow. Slow work goes on, and a later check finds its result. */
@@ -163,4 +135,9 @@ class StoredKeys implements TenantKeys {
   private target(wanted: KeyRef | undefined, record?: KeyRecord): Target {
     return targetOf(wanted, record, this.options.defaultKey);
   }
+}
+
+function ifDamaged(error: unknown): Error {
+  if (hasCode(error, "key_unavailable")) return error;
+  throw error;
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../../resources/clock.ts";
 import type { KeyRef } from "../../resources/key-ref.ts";
@@ -29,14 +30,17 @@ export class Wrapper {
     private readonly clock: Clock,
   ) {}
 
-  async wrap(tenant: string, dataKey: DataKey, target: Target): Promise<KeyRecord> {
-    return { ...target, wrapped: await this.ask(target.key, (key, signal) => key.wrap(tenant, dataKey, signal)) };
+  /** The record of a new data key. */
+  async newRecord(tenant: string, target: Target): Promise<KeyRecord> {
+    const dataKey = randomBytes(32);
+    return this.proven(tenant, dataKey, await this.wrap(tenant, dataKey, target));
   }
 
-  /** Gives the record back once it is known to open: a policy may allow wrapping alone. */
-  async proven(tenant: string, dataKey: DataKey, record: KeyRecord): Promise<KeyRecord> {
-    if ((await this.unwrap(tenant, record)).equals(dataKey)) return record;
-    throw unavailable("The key service gave back another data key than it was given.");
+  /** Undefined if the record is under the newest version of `target` already. */
+  async successorOf(tenant: string, record: KeyRecord, dataKey: DataKey, target: Target) {
+    const fresh = await this.wrap(tenant, dataKey, target);
+    const isCurrent = isUnder(record, target) && fresh.wrapped.keyVersion === record.wrapped.keyVersion;
+    return isCurrent ? undefined : this.proven(tenant, dataKey, fresh);
   }
 
   /** If the record's key fails, `target` is tried, as it may be the same key at a new address or with a new token. */
@@ -50,6 +54,16 @@ export class Wrapper {
         throw error;
       });
     }
+  }
+
+  private async wrap(tenant: string, dataKey: DataKey, target: Target): Promise<KeyRecord> {
+    return { ...target, wrapped: await this.ask(target.key, (key, signal) => key.wrap(tenant, dataKey, signal)) };
+  }
+
+  /** Gives the record back once it is known to open: a policy may allow wrapping alone. */
+  private async proven(tenant: string, dataKey: DataKey, record: KeyRecord): Promise<KeyRecord> {
+    if ((await this.unwrap(tenant, record)).equals(dataKey)) return record;
+    throw unavailable("The key service gave back another data key than it was given.");
   }
 
   private ask<T>(ref: KeyRef, call: (provider: KeyProvider, signal: AbortSignal) => Promise<T>): Promise<T> {
