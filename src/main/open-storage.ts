@@ -7,6 +7,7 @@ import type { TenantKeys } from "../storage/keys/keys.ts";
 import { openProviders } from "../storage/keys/providers/open.ts";
 import type { Secrets } from "../storage/keys/providers/sources.ts";
 import { openTenantKeys } from "../storage/keys/tenant-keys.ts";
+import { tenantFolder } from "../storage/snapshots/format/names.ts";
 import { homeFiles } from "./local/home.ts";
 import type { Settings } from "./settings.ts";
 
@@ -35,6 +36,6 @@ export async function openKeys(settings: Settings, { secrets, ...wiring }: KeysW
 }
 
 async function holdsData(blobs: BlobStore, tenant: string): Promise<boolean> {
-  for await (const _ of blobs.list({ prefix: `snapshots/${tenant}/`, limit: 1 })) return true;
+  for await (const _ of blobs.list({ prefix: tenantFolder(tenant), limit: 1 })) return true;
   return false;
 }

@@ -7,6 +7,7 @@ import { openBlobs, openKeys } from "../../src/main/open-storage.ts";
 import { readSettings } from "../../src/main/settings.ts";
 import { systemClock, type Clock } from "../../src/resources/clock.ts";
 import { generateKeyList } from "../../src/storage/keys/providers/key-list.ts";
+import { packsFolder } from "../../src/storage/snapshots/format/names.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { storageIn } from "../support/storage.ts";
@@ -72,7 +73,7 @@ test("a key file that is named is never generated", async () => {
 test("a data key is kept for as long as the repository holds anything of its tenant", async () => {
   const [home, clock] = [await scratchFolder(), new ManualClock()];
   const { blobs, keys } = await open({ SPACE_HOME: home }, clock);
-  const stored = `snapshots/acme/packs/one`;
+  const stored = `${packsFolder("acme")}one`;
   await keys.ensure("acme", undefined);
   await blobs.put(stored, Buffer.from("sealed"));
   await writeFile(join(home, "encryption-key"), generateKeyList());

@@ -19,7 +19,10 @@ export async function generateHomeKey(path: string, options: { blobs: BlobStore;
   const isNeeded = await within(options.clock, storeMs, "The blob store", () => wrapsAny(path, options.blobs))
     // With no store to ask, a key that was ever made here may be needed.
     .catch(() => existsSync(marker));
-  if (isNeeded) return options.logger.warn({ path }, "The default key is gone, and stays revoked until it is put back");
+  if (isNeeded) {
+    options.logger.warn({ path }, "The default key is gone, and stays revoked until it is put back");
+    return;
+  }
 
   const draft = `${path}.${randomUUID()}`;
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });

@@ -7,7 +7,7 @@ import { within } from "./deadline.ts";
 import type { DataKey, KeyState, TenantKeys } from "./keys.ts";
 import { revoked, unavailable } from "./provider.ts";
 import type { KeyProviders } from "./providers/open.ts";
-import type { StoredRecord } from "./records.ts";
+import type { KeyRecord, StoredRecord } from "./records.ts";
 import { RememberedRecords } from "./remembered-records.ts";
 import { isUnder, targetOf, Wrapper, type Target } from "./wrapper.ts";
 
@@ -90,10 +90,7 @@ class StoredKeys implements TenantKeys {
   private async rewrap(tenant: string, record: StoredRecord, dataKey: DataKey, target: Target): Promise<void> {
     const successor = await this.wrapper.successorOf(tenant, record, dataKey, target).catch((cause: unknown) => {
       // The data is intact under a key that works, so a slip in naming the next must not end any sandbox.
-      throw unavailable(
-        `The data key stays as it is, since the key to wrap it with fails. ${toError(cause).message}`,
-        cause,
-      );
+      throw unavailable(`The data key is intact, but cannot be wrapped anew. ${toError(cause).message}`, cause);
     });
     if (!successor && record.superseded.length === 0) return;
     await this.ifStoreAllows(tenant, async () => {
