@@ -36,15 +36,16 @@ export class Images implements ImageStore {
     }
   }
 
-  /** Whether an upload of it has ever ended, and not been collected. */
+  /** Whether any part of it is stored. */
   async has(digest: string): Promise<boolean> {
-    const manifests = await mapAll(await this.copies(digest), ({ manifest }) => this.blobs.get(manifest));
-    return manifests.some(Boolean);
+    return (await this.copies(digest)).length > 0;
   }
 
   async *read(digest: string): AsyncGenerator<Buffer> {
     const copy = await this.usableCopy(digest);
-    const chunks = await (copy ?? (await this.copies(digest))[0])?.chunks();
+    let chunks: number | undefined;
+    // A collector that crashed may have left its mark on a copy that is whole.
+    for (const candidate of copy ? [copy] : await this.copies(digest)) chunks ??= await candidate.chunks();
     const object = folderOf(digest).slice(0, -1);
     if (chunks === undefined) throw new Corruption(object, "is missing");
     const hash = createHash("sha256");

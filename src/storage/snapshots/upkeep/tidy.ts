@@ -5,9 +5,10 @@ import { mapAll } from "../ahead.ts";
 import { isBase } from "../format/names.ts";
 import type { TidyOutcome, TidyPolicy } from "../repository.ts";
 import type { Catalogue, Known, LogSurvey } from "./catalogue.ts";
-import { dropLapsedPins, purgeDeleted, retireBase, storedUids } from "./clear-out.ts";
+import { dropLapsedPins, purgeDeleted } from "./clear-out.ts";
 import { collect, type Collection } from "./collect.ts";
 import { expired, overQuota } from "./retention.ts";
+import { retireBases, surveyBases } from "./retire-bases.ts";
 
 /** Applies retention and quotas, and frees what nothing uses. */
 export class Tidier {
@@ -25,7 +26,13 @@ export class Tidier {
     const deleted = await purgeDeleted(catalogue.blobs, tenant, signal);
     const collection = { catalogue, tenant, deleted, key: this.keyOnce(tenant), signal };
 
-    const old = (await this.sessions(collection)).flatMap(({ log, snapshots }) =>
+    await dropLapsedPins(catalogue.blobs, tenant);
+    const bases = await surveyBases(catalogue, tenant, signal);
+    const pinned = await catalogue.pinned(tenant, signal);
+    const sessions = await this.sessions(collection);
+    await retireBases(bases, { pinned, sessions }, this.clock.now());
+
+    const old = sessions.flatMap(({ log, snapshots }) =>
       expired(snapshots, policy.retentionSeconds.get(log.session.uid), this.clock.now()),
     );
     await this.remove(collection, old);
@@ -70,23 +77,9 @@ export class Tidier {
   /** Unless it is `complete`, `storedBytes` may count what nothing uses. */
   private async free(collection: Collection): Promise<{ storedBytes: number; complete: boolean }> {
     const { catalogue, tenant } = collection;
-    await dropLapsedPins(catalogue.blobs, tenant);
-    await this.retireBases(collection);
     const state = await collect(collection, this.states.get(tenant) ?? "");
     if (state) this.states.set(tenant, state);
     else this.states.delete(tenant);
     return { storedBytes: await catalogue.storedBytes(tenant), complete: state !== undefined };
-  }
-
-  private async retireBases(collection: Collection): Promise<void> {
-    const { catalogue, tenant, signal } = collection;
-    const bases = (await storedUids(catalogue.blobs, tenant)).filter(isBase);
-    if (bases.length === 0) return;
-    const pinned = await catalogue.pinned(tenant, signal);
-    const sessions = await this.sessions(collection);
-    const snapshots = [pinned, ...sessions].flatMap((survey) => survey.snapshots);
-    const used = new Set(snapshots.map(({ header }) => header.content.base));
-    const use = { used, hasSessions: sessions.some(({ entries }) => entries.length > 0), nowMs: this.clock.now() };
-    for (const uid of bases) await retireBase(catalogue.blobs, tenant, uid, use);
   }
 }
