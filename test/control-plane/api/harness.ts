@@ -61,7 +61,7 @@ export async function startBackend(defaultQuotas: Quotas = {}) {
     running.abort();
     await Promise.all([controller.stop(), stopNode()]);
     await store.close();
-    await rm(directory, { recursive: true });
+    await rm(directory, { recursive: true, maxRetries: 5 });
   });
   return { store, storage, repository, node, controller, operatorKey, defaultQuotas };
 }

@@ -1,6 +1,5 @@
-import { readdir, readFile, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { packsFolder } from "../../../src/storage/snapshots/format/names.ts";
 import { startWithSession } from "./session-harness.ts";
 
 const once = { idempotencyKey: "once" };
@@ -30,22 +29,15 @@ test("snapshots are taken, paged, read and deleted, with a VM or without", async
 test("verification finds a flipped bit", async () => {
   const { backend, client, sessions } = await startWithSession();
   const { id } = await sessions.snapshot("work");
-  const sound = await client.verifySnapshots({ session: "work" });
-  expect(sound.snapshots).toBe(1);
+  expect(await client.verifySnapshots({ session: "work" })).toMatchObject({ problems: [] });
 
-  const folder = join(backend.storage.directory, "tenants");
-  for (const name of await readdir(folder, { recursive: true })) {
-    const path = join(folder, name);
-    if (!name.includes("pack") || !(await stat(path)).isFile()) continue;
-    const bytes = await readFile(path);
-    await writeFile(
-      path,
-      bytes.fill(bytes.readUInt8(bytes.length >> 1) ^ 1, bytes.length >> 1, (bytes.length >> 1) + 1),
-    );
+  const { blobs } = backend.storage;
+  for await (const { name } of blobs.list({ prefix: packsFolder("default") })) {
+    const bytes = (await blobs.get(name))!;
+    bytes[bytes.length >> 1]! ^= 1;
+    await blobs.put(name, bytes);
   }
-  const { problems } = await client.verifySnapshots();
-  expect(problems.length).toBeGreaterThan(sound.problems.length);
-  expect(problems.flatMap(({ snapshots }) => snapshots)).toContain(id);
+  expect(await client.verifySnapshots()).toMatchObject({ problems: [{ snapshots: [id] }] });
 });
 
 describe("a fork", () => {

@@ -1,4 +1,5 @@
 import type { Guest } from "../../../../protocol/guest.ts";
+import { isStreamed } from "../../../../protocol/rpc/service.ts";
 
 type Explain = (error: unknown) => Promise<unknown>;
 
@@ -11,7 +12,8 @@ export function explaining(guest: Guest, explain: Explain): Guest {
       return async (...args: unknown[]) => {
         try {
           const reply: unknown = await Reflect.apply(member, target, args);
-          return isStreamed(reply) ? { ...reply, items: explainingItems(reply.items, explain) } : reply;
+          const hasItems = typeof reply === "object" && reply !== null && isStreamed(reply);
+          return hasItems ? { ...reply, items: explainingItems(reply.items, explain) } : reply;
         } catch (error) {
           throw await explain(error);
         }
@@ -26,8 +28,4 @@ async function* explainingItems(items: AsyncIterable<unknown>, explain: Explain)
   } catch (error) {
     throw await explain(error);
   }
-}
-
-function isStreamed(reply: unknown): reply is { items: AsyncIterable<unknown> } {
-  return typeof reply === "object" && reply !== null && "head" in reply && "items" in reply;
 }

@@ -6,7 +6,7 @@ import type { PointInTime, SnapshotInfo, VerifyReport } from "../../../../resour
 import type { Repository, SessionRef } from "../../../../storage/snapshots/repository.ts";
 import { keyReused } from "../idempotency.ts";
 import { receiptFor, type Repeatable } from "../receipt.ts";
-import { pursue, type SessionObjects } from "./pursue.ts";
+import { deleted, pursue, type SessionObjects } from "./pursue.ts";
 import { whyHeld } from "./verdicts.ts";
 import { withVm } from "./vm.ts";
 
@@ -58,15 +58,23 @@ export class History {
   /** A snapshot of the session as it is now. One with no VM is not woken, since its newest snapshot is all of it. */
   capture(from: Session, label: string | undefined, signal: AbortSignal): Promise<SnapshotInfo> {
     return pursue(this.objects, from, signal, async (session) => {
-      if (isAtRest(session)) {
-        if (label === undefined) return { done: await this.find(session, {}) };
-        return { done: (await this.repository.labelNewest(refOf(session), label)).info };
-      }
+      if (isAtRest(session)) return { done: await this.newest(session, label) };
       const taken = await withVm(session, ({ node, sandbox }) =>
         this.nodes(node).snapshot({ sandboxUid: sandbox.uid, label }, { signal }),
       );
       return taken && { done: taken };
     });
+  }
+
+  private async newest(session: Session, label: string | undefined): Promise<SnapshotInfo> {
+    try {
+      if (label === undefined) return await this.find(session, {});
+      return (await this.repository.labelNewest(refOf(session), label)).info;
+    } catch (error) {
+      // A delete hides the history at once.
+      const stored = await this.objects.reread(session);
+      throw stored && !stored.metadata.deletionTimestamp ? error : deleted(session);
+    }
   }
 }
 

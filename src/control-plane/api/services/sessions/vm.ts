@@ -18,7 +18,7 @@ export async function withVm<T>(session: Session, use: (vm: Vm) => Promise<T>): 
   try {
     return vm && (await use(vm));
   } catch (error) {
-    if (hasCode(error, "not_running", "sandbox_lost")) return undefined;
+    if (hasCode(error, "not_running", "sandbox_lost", "fenced")) return undefined;
     throw error;
   }
 }

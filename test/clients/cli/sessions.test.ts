@@ -1,0 +1,38 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { applyManifest } from "../../../src/clients/cli/manifests/apply.ts";
+import { parseManifests } from "../../../src/clients/cli/manifests/parse.ts";
+import { deleteNamed, guestNamed } from "../../../src/clients/cli/target.ts";
+import { small, startWithSession } from "../../control-plane/api/session-harness.ts";
+
+test("a name that is both a sandbox's and a session's needs its kind", async () => {
+  const { client, names } = await startWithSession();
+  await client.sandboxes.create({ name: "work", ...small });
+  await expect(deleteNamed(client, "work")).rejects.toThrow("Write sandbox/work or session/work");
+  await deleteNamed(client, "sandbox/work");
+  expect(await names()).toEqual(["work"]);
+  await deleteNamed(client, "work");
+  await expect(deleteNamed(client, "work")).rejects.toMatchObject({ code: "not_found" });
+});
+
+test("using a session that has rolled back says so on stderr", async () => {
+  const { client, sessions, endVm } = await startWithSession();
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  const { id } = await sessions.snapshot("work");
+  await guestNamed(client, "work");
+  await endVm("VmCrashed");
+  await guestNamed(client, "work");
+  expect(write.mock.calls).toEqual([[expect.stringMatching(`VmCrashed.* rolled back .* snapshot ${id}`)]]);
+});
+
+test("a Session manifest is applied, and a rewind does not count as a change to it", async () => {
+  const { client, sessions } = await startWithSession();
+  const apply = (spec: object) => {
+    const manifest = { apiVersion: "space.dev/v1alpha1", kind: "Session", metadata: { name: "app" }, spec };
+    return applyManifest(client, parseManifests(Buffer.from(JSON.stringify(manifest)), "app.json")[0]!);
+  };
+  expect(await apply({})).toBe("created");
+  await sessions.restore("app", { snapshot: (await sessions.snapshot("app")).id });
+  expect(await apply({})).toBe("unchanged");
+  expect(await apply({ snapshots: { intervalSeconds: 5 } })).toBe("configured");
+});
