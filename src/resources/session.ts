@@ -68,7 +68,7 @@ export const SessionStatus = z.object({
     .optional()
     .describe("A rewind that has found its snapshot, and will be finished whatever the spec says next."),
   retry: z
-    .object({ of: z.enum(["Start", "Suspend"]), failures: z.int(), at: z.string(), generation: z.int() })
+    .object({ of: z.enum(["Start", "Restore", "Suspend"]), failures: z.int(), at: z.string(), generation: z.int() })
     .optional()
     .describe("When what failed last is tried again, unless the spec changes first."),
   forkedFrom: z

@@ -43,6 +43,13 @@ function decide(need: Partial<Need>, nodes: SandboxNode[], held: Record<string, 
 }
 
 describe("place", () => {
+  test("prefers the node that may have a snapshot, unless it is much fuller", () => {
+    const nodes = [emulated, node("near", [["qemu", "Emulated"]])];
+    const need = { resumes: { size: usual.size, near: "near" } };
+    expect(decide(need, nodes, { near: 30 })).toMatchObject({ placement: { node: "near" } });
+    expect(decide(need, nodes, { near: 50 })).toMatchObject({ placement: { node: "emulated" } });
+  });
+
   test("picks the best isolation on offer, even on a busier node", () => {
     expect(decide({}, [emulated, mixed, metal], { metal: 50 })).toMatchObject({
       placement: { node: "metal", engine: "firecracker", isolation: "Hardware" },

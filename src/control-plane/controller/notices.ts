@@ -2,18 +2,9 @@ import type { Condition } from "../../resources/conditions.ts";
 import type { Resource } from "../../resources/kind.ts";
 import type { Sandbox } from "../../resources/sandbox.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
+import type { Announce, Notice } from "./announce.ts";
 import { sessionNotices } from "./sessions/notices.ts";
 import type { World } from "./world.ts";
-
-/** Something that whoever looks after an object should hear of. */
-export interface Notice {
-  type: "Normal" | "Warning";
-  reason: string;
-  message: string;
-}
-
-/** Returns at once and never throws. It may drop a notice: status holds the truth. */
-export type Announce = (about: Resource, notice: Notice) => void;
 
 /**
  * Announces each trouble, and its end. Notices follow from changes that are stored already, so they delay nothing, cover

@@ -6,7 +6,7 @@ import { ifExists, ifNotFound, type Kubernetes } from "../../../storage/kubernet
 import { mirrorOf } from "../../../storage/kubernetes/mirror-of.ts";
 import { RawObject } from "../../../storage/kubernetes/objects.ts";
 import type { Mirror } from "../../../storage/store/mirror.ts";
-import type { Announce } from "../notices.ts";
+import type { Announce } from "../announce.ts";
 import { Backoff } from "./backoff.ts";
 
 const guardLabel = "space.dev/drain-guard";

@@ -3,7 +3,7 @@ import { sleep } from "../../../resources/clock.ts";
 import { timestamp } from "../../../resources/conditions.ts";
 import type { Resource } from "../../../resources/kind.ts";
 import type { Kubernetes } from "../../../storage/kubernetes/client.ts";
-import type { Notice } from "../notices.ts";
+import type { Notice } from "../announce.ts";
 
 /** Events share the API server with placements, so a flood of refusals must not become a flood of writes. */
 const pauseMs = 50;

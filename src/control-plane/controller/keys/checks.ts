@@ -28,7 +28,8 @@ export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
     const tenant = tenants.get({ name });
     if (!tenant && !sessions.has(name) && !sandboxes.has(name)) {
       watched.delete(name);
-      return keys.forget(name);
+      keys.forget(name);
+      return;
     }
     queue.addAfter({ name }, checkEveryMs);
     await keys.check(name, tenant?.spec.encryption);

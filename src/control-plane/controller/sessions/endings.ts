@@ -5,7 +5,7 @@ import type { SnapshotInfo } from "../../../resources/snapshot.ts";
 import type { World } from "../world.ts";
 import { nextRun, refOf } from "./binding.ts";
 import { isAboutSnapshot } from "./obstacles.ts";
-import { afterFailure } from "./retries.ts";
+import { afterFailedRestore, afterFailure } from "./retries.ts";
 import { moving } from "./standing.ts";
 import type { Outcome } from "./status.ts";
 
@@ -55,7 +55,11 @@ function afterSuspension(session: Session, { status: { reason, message = "" } }:
 function afterFalseStart(session: Session, sandbox: Sandbox | undefined, nowMs: number): Outcome {
   const { reason, message = "" } = sandbox?.status ?? {};
   if (reason === "StartFailed" || reason === "SnapshotIncompatible" || reason === "SnapshotCorrupt") {
-    return { set: closed, ending: { reason, message } };
+    const mayPass = reason === "StartFailed" && sandbox?.spec.session?.resumes !== undefined;
+    return {
+      set: { ...closed, retry: mayPass ? afterFailedRestore(session, nowMs) : undefined },
+      ending: { reason, message },
+    };
   }
   // With `suspend` set, it is the controller that withdrew it.
   return { set: { ...closed, retry: session.status.suspend ? undefined : afterFailure(session, "Start", nowMs) } };

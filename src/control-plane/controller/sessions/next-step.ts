@@ -1,7 +1,7 @@
 import { hasEnded, type Sandbox } from "../../../resources/sandbox.ts";
 import { historyFinalizer, type Session } from "../../../resources/session.ts";
 import { inStep, storesAlike } from "./binding.ts";
-import { isWaitingFor } from "./retries.ts";
+import { isRestoreDue, isWaitingFor } from "./retries.ts";
 import { deadlineMs, isDormant, isForkDue, isRewindDue } from "./wishes.ts";
 
 export type Step =
@@ -63,5 +63,6 @@ function withoutSandbox(session: Session, nowMs: number): "fork" | "aim" | "rewi
   if (status.rewinding) return "rewind";
   if (isForkDue(session) && !isDormant(session)) return "fork";
   if (isRewindDue(session)) return "aim";
-  return spec.state === "Paused" || isDormant(session) || isWaitingFor("Start", session, nowMs) ? "report" : "start";
+  if (spec.state === "Paused" || isWaitingFor("Start", session, nowMs)) return "report";
+  return isDormant(session) && !isRestoreDue(session, nowMs) ? "report" : "start";
 }

@@ -1,5 +1,5 @@
 import { sessionReasons, type Session, type SessionStatus } from "../../../resources/session.ts";
-import type { Notice } from "../notices.ts";
+import type { Notice } from "../announce.ts";
 
 const troubles = new Set(
   Object.entries(sessionReasons).flatMap(([reason, about]) => ("code" in about ? [reason] : [])),

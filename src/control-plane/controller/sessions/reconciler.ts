@@ -27,6 +27,8 @@ export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
     ({ metadata, spec }) => spec.session && `${metadata.namespace}/${spec.session.uid}`,
   );
   const currentTenants = new SharedReads(store, tenantKind);
+  /** Versions that are known to be stale. Their step would do no harm a second time, but would delay the next. */
+  const superseded = new WeakSet<Session>();
   queueOnChanges(world, queue);
 
   function wake(session: Session, nowMs: number, mustLookAgain: boolean): void {
@@ -41,7 +43,9 @@ export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
     const holding = holdings.of(session.metadata.namespace ?? "");
     const status = statusAfter(session, outcome, { sandbox, holding, nowMs: clock.now() });
     if (admissions.has(session)) status.timeline ??= 1;
-    if (!storesAlike(status, session.status)) await store.updateStatus(sessionKind, { ...session, status });
+    if (storesAlike(status, session.status)) return;
+    const written = await store.updateStatus(sessionKind, { ...session, status });
+    if (written.metadata.resourceVersion !== session.metadata.resourceVersion) superseded.add(session);
   }
 
   /** Undefined if it is within its tenant's quota, which may have been written just before it. */
@@ -72,7 +76,7 @@ export function sessionReconciler(world: World, queue: WorkQueue): Reconciler {
 
   return async (key) => {
     const session = sessions.get(key);
-    if (!session) return;
+    if (!session || superseded.has(session)) return;
     const owned = bound.of(`${key.namespace}/${session.metadata.uid}`);
     const held = session.status.sandbox;
     const mirrored = owned.find(({ metadata }) => metadata.uid === held?.uid);

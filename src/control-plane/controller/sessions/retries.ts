@@ -3,7 +3,7 @@ import type { Session, SessionStatus } from "../../../resources/session.ts";
 type Retry = NonNullable<SessionStatus["retry"]>;
 
 /** By failures in a row. One loss is mended at once, but a guest is frozen during each try of a suspension. */
-const waitsSeconds = { Start: [0, 1, 5, 15, 60, 300], Suspend: [10, 30, 60, 300] };
+const waitsSeconds = { Start: [0, 1, 5, 15, 60, 300], Restore: [5, 15, 60, 300], Suspend: [10, 30, 60, 300] };
 /** A try that has needed no successor for this long has worked. */
 const calmMs = 10 * 60_000;
 
@@ -17,6 +17,17 @@ export function afterFailure(
   const failures = isStreak ? retry.failures + 1 : 1;
   const waitSeconds = waitsSeconds[of].slice(0, failures).at(-1) ?? 0;
   return { of, failures, generation, at: new Date(nowMs + waitSeconds * 1000).toISOString() };
+}
+
+/** A start from a snapshot may have met a passing outage, with nobody there to ask again. It gets a few more tries. */
+export function afterFailedRestore(session: Session, nowMs: number): Retry | undefined {
+  const retry = afterFailure(session, "Restore", nowMs);
+  return retry.failures <= waitsSeconds.Restore.length ? retry : undefined;
+}
+
+export function isRestoreDue(session: Session, nowMs: number): boolean {
+  const { reason, retry } = session.status;
+  return reason === "StartFailed" && retry?.of === "Restore" && !isWaitingFor("Restore", session, nowMs);
 }
 
 /** When the wait is over. A change of the spec ends it. */

@@ -12,18 +12,21 @@ import type { Outcome } from "./status.ts";
 import { giveUpSuspending, suspend } from "./suspend.ts";
 
 /** Does a step. One that gives no outcome has made its write, and leaves the session's status to the step after. */
-export async function take(step: Step, world: World, session: Session, facts: Facts): Promise<Outcome | void> {
+export async function take(step: Step, world: World, session: Session, facts: Facts): Promise<Outcome | undefined> {
   switch (step.do) {
     case "nothing":
       return;
     case "report":
       return {};
     case "addFinalizer":
-      return addFinalizer(world, session);
+      await addFinalizer(world, session);
+      return;
     case "expire":
-      return expire(world, session);
+      await expire(world, session);
+      return;
     case "release":
-      return release(world, session);
+      await release(world, session);
+      return;
     case "fork":
       return fork(world, session);
     case "checkRewind":
@@ -41,9 +44,11 @@ export async function take(step: Step, world: World, session: Session, facts: Fa
     case "giveUpSuspending":
       return giveUpSuspending(session, facts.sandbox, facts.nowMs);
     case "alignSandbox":
-      return void (await world.store.update(sandboxKind, inStep(step.sandbox, session)));
+      await world.store.update(sandboxKind, inStep(step.sandbox, session));
+      return;
     case "deleteSandbox":
-      return deleteSandboxes(world, [step.sandbox]);
+      await deleteSandboxes(world, [step.sandbox]);
+      return;
   }
 }
 

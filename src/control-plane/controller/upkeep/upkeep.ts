@@ -49,8 +49,8 @@ export function upkeepReconciler(world: World, queue: WorkQueue): Reconciler {
 
 async function tidy(world: World, tenant: string): Promise<void> {
   const { repository, keys, holdings, signal } = world;
-  const state = keys.stateOf(tenant)?.state;
-  if (state === "revoked" || state === "unavailable") return;
+  // The key may still be held then. With a revoked one, the repository frees only what deleted sessions leave.
+  if (keys.stateOf(tenant)?.state === "unavailable") return;
   const policy = await policyOf(world, tenant);
   holdings.record(tenant, { ...(await repository.tidy(tenant, policy, signal)), quotaBytes: policy.quotaBytes });
 }

@@ -5,7 +5,6 @@ import { startController, type ControllerOptions } from "../../../../src/control
 import { refOf } from "../../../../src/control-plane/controller/sessions/binding.ts";
 import { hasCode } from "../../../../src/resources/errors.ts";
 import type { Kind, Resource } from "../../../../src/resources/kind.ts";
-import { nodeKind } from "../../../../src/resources/node.ts";
 import { sandboxKind } from "../../../../src/resources/sandbox.ts";
 import { historyFinalizer, sessionKind, SessionSpec, wakeAnnotation } from "../../../../src/resources/session.ts";
 import { tenantKind, type TenantSpec } from "../../../../src/resources/tenant.ts";
@@ -13,6 +12,7 @@ import type { TenantKeys } from "../../../../src/storage/keys/keys.ts";
 import { openRepository } from "../../../../src/storage/snapshots/open.ts";
 import { openSqliteStore } from "../../../../src/storage/store/sqlite/sqlite-store.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
+import { publishNode } from "../../../support/publish-node.ts";
 import { scratchStorage } from "../../../support/storage.ts";
 import { namespace, unreliable } from "../harness.ts";
 import { NodeDouble } from "./node-double.ts";
@@ -77,15 +77,7 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
       return change(kind, name, edit);
     });
   }
-  async function addNode(name: string, snapshotFormat = "one") {
-    const { metadata } =
-      (await store.get(nodeKind, { name })) ?? (await store.create(nodeKind, { metadata: { name }, spec: {} }));
-    await new Promise((resolve) => setImmediate(resolve));
-    const current = (await store.get(nodeKind, metadata)) ?? expect.unreachable();
-    const engines = [{ name: "qemu", isolation: "Emulated", version: "1", snapshotFormat } as const];
-    const capacity = { cpu: 8, memoryMiB: 2 ** 16, diskMiB: 2 ** 20 };
-    await store.updateStatus(nodeKind, { ...current, status: { ...current.status, engines, capacity } });
-  }
+  const addNode = (name: string, snapshotFormat?: string) => publishNode(store, name, 8, snapshotFormat);
   await addNode("one");
 
   const get = (name: string) => store.get(sessionKind, { namespace, name });

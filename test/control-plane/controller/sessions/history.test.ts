@@ -126,6 +126,16 @@ describe("upkeep", () => {
     expect((await h.repository.list(missing, { limit: 9 })).items).toHaveLength(2);
   });
 
+  test("frees a deleted session's snapshots soon", async () => {
+    await h.setTenant({});
+    await withPast("a");
+    const storedBytes = async () => (await h.tenant())?.status.usage?.storedBytes ?? 0;
+    await upkeep(storedBytes).toBeGreaterThan(0);
+    const before = await storedBytes();
+    await h.remove("a");
+    await upkeep(storedBytes).toBeLessThan(before);
+  });
+
   test("trims at the quota, says so, and reports what is stored", async () => {
     await withPast("a");
     await h.pause("a");

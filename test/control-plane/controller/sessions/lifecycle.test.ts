@@ -1,6 +1,7 @@
-import { beforeEach, describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { refOf, sandboxFor } from "../../../../src/control-plane/controller/sessions/binding.ts";
 import { thisMachine } from "../../../../src/control-plane/controller/machines.ts";
+import { SpaceError } from "../../../../src/resources/errors.ts";
 import { nodeKind } from "../../../../src/resources/node.ts";
 import { sandboxKind } from "../../../../src/resources/sandbox.ts";
 import { historyFinalizer, sessionKind, sessionLabel } from "../../../../src/resources/session.ts";
@@ -179,6 +180,29 @@ test("a session that fails to start stays Failed until it is woken", async () =>
   await h.reaches("a", { phase: "Failed" });
   await h.wake("a");
   await h.reaches("a", { reason: "Started", run: 2, timeline: 1 });
+});
+
+test("a resume that fails to start is tried four times more by itself", async () => {
+  await h.run("a", "");
+  await h.pause("a");
+  h.node.faults.start = "StartFailed";
+  await h.patch("a", { state: "Running" });
+  for (const [index, seconds] of [5, 15, 60, 300].entries()) {
+    await h.reaches("a", { phase: "Failed", run: index + 2, retry: { failures: index + 1 } });
+    h.clock.advance(seconds * 1000);
+  }
+  expect(await h.reaches("a", { phase: "Failed", run: 6 })).not.toHaveProperty("retry");
+});
+
+test("a session waits out a blob store that fails, and says so", async () => {
+  await h.run("a", "hello");
+  await h.pause("a");
+  const outage = vi.spyOn(h.storage.blobs, "create").mockRejectedValue(new SpaceError("unavailable", "It is down."));
+  await h.patch("a", { state: "Running" });
+  await h.reaches("a", { reason: "StorageUnavailable", message: "It is down." });
+  outage.mockRestore();
+  await eventually(() => (h.clock.advance(100), h.node.vms.size)).toBe(1);
+  expect((await h.vmOf("a")).memory).toBe("hello");
 });
 
 describe("expiry (case 16)", () => {

@@ -17,7 +17,7 @@ function brokenPromise({ metadata, spec, status }: Session): string | undefined 
   return status.rolledBack && "a rollback";
 }
 
-test.each([1, 2, 3])(
+test.each(Array.from({ length: scaled({ full: 8, quick: 2 }) }, (_, index) => index + 1))(
   "pauses, resumes and rewinds that race new leaders, stale mirrors and lost answers lose nothing (case 42, seed %i)",
   async (seed) => {
     const h = await startSessions();
@@ -35,7 +35,7 @@ test.each([1, 2, 3])(
       () => h.whileStopped(),
       () => void (h.faults.answersToLose = 1),
     ];
-    for (let round = 0; round < scaled({ full: 500, quick: 30 }); round++) {
+    for (let round = 0; round < scaled({ full: 200, quick: 30 }); round++) {
       await moves[random(moves.length)]?.();
       const release = h.holdWatch(random(2) ? sessionKind : sandboxKind);
       // Real reads of the blob store let the controller get a varying way into its step.
