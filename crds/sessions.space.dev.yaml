@@ -401,6 +401,7 @@ spec:
                       type: string
                       enum:
                         - Start
+                        - Restore
                         - Suspend
                     failures:
                       type: integer
