@@ -7,7 +7,7 @@ import type { TenantKeys } from "../storage/keys/keys.ts";
 import { openProviders } from "../storage/keys/providers/open.ts";
 import type { Secrets } from "../storage/keys/providers/sources.ts";
 import { openTenantKeys } from "../storage/keys/tenant-keys.ts";
-import { tenantFolder } from "../storage/snapshots/format/names.ts";
+import { holdsData } from "../storage/snapshots/holds-data.ts";
 import { homeFiles } from "./local/home.ts";
 import type { Settings } from "./settings.ts";
 
@@ -33,9 +33,4 @@ export async function openKeys(settings: Settings, { secrets, ...wiring }: KeysW
     defaultKey: settings.defaultKey ?? { file: { path } },
     holdsData: (tenant) => holdsData(wiring.blobs, tenant),
   });
-}
-
-async function holdsData(blobs: BlobStore, tenant: string): Promise<boolean> {
-  for await (const _ of blobs.list({ prefix: tenantFolder(tenant), limit: 1 })) return true;
-  return false;
 }

@@ -7,7 +7,7 @@ import { openBlobs, openKeys } from "../../src/main/open-storage.ts";
 import { readSettings } from "../../src/main/settings.ts";
 import { systemClock, type Clock } from "../../src/resources/clock.ts";
 import { generateKeyList } from "../../src/storage/keys/providers/key-list.ts";
-import { packsFolder } from "../../src/storage/snapshots/format/names.ts";
+import { template, World } from "../storage/snapshots/world.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { storageIn } from "../support/storage.ts";
@@ -73,14 +73,17 @@ test("a key file that is named is never generated", async () => {
 test("a data key is kept for as long as the repository holds anything of its tenant", async () => {
   const [home, clock] = [await scratchFolder(), new ManualClock()];
   const { blobs, keys } = await open({ SPACE_HOME: home }, clock);
-  const stored = `${packsFolder("acme")}one`;
+  const world = new World(blobs);
   await keys.ensure("acme", undefined);
-  await blobs.put(stored, Buffer.from("sealed"));
+  const { session, commit } = await world.start({ base: template });
+  await commit(template);
+  world.revoked = true;
   await writeFile(join(home, "encryption-key"), generateKeyList());
   await keys.check("acme", undefined);
   clock.advance(5 * 60_000);
   expect(await keys.check("acme", undefined)).toMatchObject({ state: "revoked" });
-  await blobs.delete(stored);
+  await world.repository.deleteSession(session);
+  await world.tidy();
   expect(await keys.check("acme", undefined)).toEqual({ state: "available" });
 });
 

@@ -57,7 +57,9 @@ export function describeKeyProvider(title: string, create: () => Promise<KeyUnde
       expect(await keys.open("acme")).toEqual(dataKey);
     });
 
-    test.runIf(canFail)("is revoked, whatever is asked of it, until it is given back", async () => {
+    if (!canFail) return;
+
+    test("is revoked, whatever is asked of it, until it is given back", async () => {
       const { key, keys, dataKey } = await inUse();
       await key.revocation?.revoke();
       await expect(keys.ensure("newcomer", key.ref)).rejects.toMatchObject({ code: "key_revoked" });
@@ -69,14 +71,14 @@ export function describeKeyProvider(title: string, create: () => Promise<KeyUnde
       expect(await keys.open("acme")).toEqual(dataKey);
     });
 
-    test.runIf(canFail)("is revoked when the version in use is retired before a rewrap", async () => {
+    test("is revoked when the version in use is retired before a rewrap", async () => {
       const { key, keys } = await inUse();
       await key.rotate();
       await key.revocation?.retireOld();
       expect(await stateOf(keys, key.ref)).toBe("revoked");
     });
 
-    test.runIf(canFail)("is unavailable in an outage, and whole after it", async () => {
+    test("is unavailable in an outage, and whole after it", async () => {
       const { key, keys, dataKey } = await inUse();
       for (const [name, begin] of Object.entries(key.outages ?? {})) {
         const end = await begin();

@@ -49,6 +49,15 @@ test("a new key under the name of a deleted one is still a revocation", async ()
   expect(await stateOf(keys, key.ref)).toBe("revoked");
 });
 
+test("a key that lacks the version in use is an outage, as it is on a standby that lags", async () => {
+  const { key, keys } = await inUse();
+  await key.rotate();
+  await keys.check("acme", key.ref);
+  await key.revoke();
+  await vault.call("POST", `transit/keys/${key.name}`);
+  expect(await stateOf(keys, key.ref)).toBe("unavailable");
+});
+
 test("a mount that is missing is no revocation", async () => {
   const { keys, withChanges, allow } = await inUse();
   await allow("elsewhere/*", ["update"]);

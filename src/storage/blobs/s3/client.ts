@@ -22,7 +22,7 @@ export function connect({ endpoint, region, pathStyle, credentials }: S3Options)
     region: region ?? (endpoint && "us-east-1"),
     forcePathStyle: pathStyle,
     credentials,
-    requestHandler: { httpAgent: agent, httpsAgent: agent, connectionTimeout: 5000, socketTimeout: 30_000 },
+    requestHandler: { httpAgent: agent, httpsAgent: agent, connectionTimeout: 5000, socketTimeout: 20_000 },
     // Not every server knows the newer checksums, and whatever is stored carries its own.
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
