@@ -8,7 +8,7 @@ import type { SnapshotInfo } from "../../../resources/snapshot.ts";
 import type { Camera } from "./camera.ts";
 import { endings, type Ending } from "./endings.ts";
 import { Idleness } from "./idleness.ts";
-import { Turns } from "./turns.ts";
+import { JobLine } from "./job-line.ts";
 
 export type Failures = Pick<SandboxStatus, "suspendFailure" | "snapshotFailure">;
 
@@ -31,7 +31,7 @@ const ended = () => new SpaceError("not_running", "The session's VM has ended.")
 /** Decides when a session's VM is snapshotted: by the interval, on request, and before it ends. */
 export class SessionKeeper {
   failures: Failures;
-  private readonly turns = new Turns<Job>();
+  private readonly jobs = new JobLine<Job>();
   private readonly idleness: Idleness;
   private intervalSeconds = 0;
   private cancelRolling: (() => void) | undefined;
@@ -51,7 +51,7 @@ export class SessionKeeper {
       this.intervalSeconds = intervalSeconds;
       this.scheduleRolling();
     }
-    if (!suspend) this.turns.callOff((job) => job === "suspend");
+    if (!suspend) this.jobs.callOff((job) => job === "suspend");
     else if (suspend.requestId !== this.lastRequestId) void this.suspend(suspend.requestId, endings[suspend.cause]);
     this.lastRequestId = suspend?.requestId;
   }
@@ -62,13 +62,13 @@ export class SessionKeeper {
 
   async touch(): Promise<void> {
     this.idleness.touch();
-    this.turns.callOff((job) => job === "sleep");
-    while (this.turns.count((job) => job !== "rolling" && job !== "manual") > 0) await this.turns.drained();
+    this.jobs.callOff((job) => job === "sleep");
+    while (this.jobs.count((job) => job !== "rolling" && job !== "manual") > 0) await this.jobs.drained();
     if (this.isOver) throw ended();
   }
 
   async snapshot(label: string | undefined): Promise<SnapshotInfo> {
-    if (this.turns.count((job) => job === "manual") >= mostWaitingSnapshots) {
+    if (this.jobs.count((job) => job === "manual") >= mostWaitingSnapshots) {
       throw new SpaceError("rate_limited", `${mostWaitingSnapshots} snapshots of the session are waiting. Try again.`);
     }
     await this.touch();
@@ -77,13 +77,13 @@ export class SessionKeeper {
 
   /** If no snapshot can be stored, the guest carries on. */
   async evacuate(): Promise<void> {
-    this.turns.callOff((job) => job === "rolling");
+    this.jobs.callOff((job) => job === "rolling");
     await this.endWith("evacuate", endings.evacuate).catch(() => undefined);
   }
 
   /** If no snapshot can be stored, the guest stays frozen, and the caller must destroy it all the same. */
   async seal(): Promise<void> {
-    this.turns.callOff(() => true, new SpaceError("key_revoked", "The tenant's key has been revoked."));
+    this.jobs.callOff(() => true, new SpaceError("key_revoked", "The tenant's key has been revoked."));
     await this.endWith("seal", endings.seal).catch(() => undefined);
   }
 
@@ -92,8 +92,8 @@ export class SessionKeeper {
     this.isOver = true;
     this.cancelRolling?.();
     this.idleness.setLimit(0);
-    this.turns.callOff(() => true, ended());
-    await this.turns.drained();
+    this.jobs.callOff(() => true, ended());
+    await this.jobs.drained();
   }
 
   /** The next is counted from the end of the last, so a slow store makes snapshots rarer and builds no backlog. */
@@ -129,7 +129,7 @@ export class SessionKeeper {
       try {
         await camera.takeLast(ending, signal);
       } catch (error) {
-        const mustStayFrozen = this.isOver || this.turns.count((each) => each === "seal") > 0;
+        const mustStayFrozen = this.isOver || this.jobs.count((each) => each === "seal") > 0;
         if (!mustStayFrozen) await camera.thaw();
         throw error;
       }
@@ -138,7 +138,7 @@ export class SessionKeeper {
   }
 
   private inTurn<T>(job: Job, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    return this.turns.take(job, async (signal) => {
+    return this.jobs.take(job, async (signal) => {
       if (this.isOver) throw ended();
       return work(signal).catch((error: unknown) => {
         signal.throwIfAborted();

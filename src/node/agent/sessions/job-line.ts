@@ -1,7 +1,7 @@
 import { SpaceError } from "../../../resources/errors.ts";
 
 /** Runs jobs one at a time, in order. Each has a tag, by which it can be called off, whether or not it has begun. */
-export class Turns<Tag> {
+export class JobLine<Tag> {
   private readonly jobs = new Map<AbortController, Tag>();
   private last: Promise<unknown> = Promise.resolve();
 
