@@ -36,7 +36,7 @@ it("carries a session over a restart, a move and a crash, sealed, and never rest
   const newest = (await filesUnder(blobs)).find(({ path }) => !before.has(path));
 
   await flipBit(newest.path);
-  server = await serve(home);
+  server = await serve(home, { SPACE_NODE_NAME: "other" });
   await expect(readWitness(server.guest)).rejects.toMatchObject({ code: "snapshot_corrupt" });
   expect((await server.client.verifySnapshots()).problems).toMatchObject([{ snapshots: [id] }]);
 
