@@ -12,6 +12,7 @@ import { systemClock as clock } from "../src/resources/clock.ts";
 import { sandboxKind, SandboxSpec, transition, vmFinalizer } from "../src/resources/sandbox.ts";
 import { sizeFor } from "../src/resources/size.ts";
 import { openEmbeddedCoordination } from "../src/storage/coordination/embedded.ts";
+import { openRepository } from "../src/storage/snapshots/open.ts";
 import { openKubernetesStore } from "../src/storage/store/kubernetes/kubernetes-store.ts";
 import type { ResourceStore } from "../src/storage/store/store.ts";
 import { startCluster, type TestCluster } from "../test/support/kube.ts";
@@ -171,9 +172,12 @@ async function withControlPlane<T>(cluster: TestCluster, work: (client: SpaceCli
 
     const apiKey = generateApiKey();
     await installOperatorKey(apiStore, apiKey);
+    const { blobs, keys, nodes } = withoutSessions();
     const api = await buildApi({
       ...common,
       store: apiStore,
+      nodes,
+      repository: openRepository({ blobs, keys: keys.open, clock }),
       coordination: openEmbeddedCoordination(clock),
       tenantDefaults: { quotas: {}, requestsPerSecond: 0 },
       guests() {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
 import { openEmbeddedCoordination } from "../../../src/storage/coordination/embedded.ts";
+import { scaled } from "../../support/scale.ts";
 import { laggingStore, stubSilentProcess } from "./doubles.ts";
 import { startBackend, startReplica } from "./harness.ts";
 import { clientOf, small } from "./session-harness.ts";
@@ -41,7 +42,7 @@ test("whatever races across two replicas, each request ends, a session has one V
   const { vms, doubled } = backend.node.sessions;
   const races = fc.sample(fc.shuffledSubarray([...actions, "pause", "resume"] as const, { minLength: 4 }), {
     seed: 42,
-    numRuns: 8,
+    numRuns: scaled({ full: 120, quick: 6 }),
   });
 
   for (const race of races) {

@@ -78,12 +78,14 @@ describe("a create", () => {
 describe("pause and resume", () => {
   test("answer when they are done, and can be repeated", async () => {
     const { sessions, host, callGuest } = await startWithSession();
-    for (const _ of [1, 2]) expect(await sessions.pause("work")).toMatchObject({ phase: "Paused" });
+    expect(await sessions.pause("work")).toMatchObject({ phase: "Paused" });
+    expect(await sessions.pause("work")).toMatchObject({ phase: "Paused" });
     expect(host.vms.size).toBe(0);
     expect(await sessions.snapshots("work")).toMatchObject([{ cause: "Pause", durable: true }]);
     await expect(callGuest()).rejects.toMatchObject({ code: "session_paused" });
 
-    for (const _ of [1, 2]) expect(await sessions.resume("work")).toMatchObject({ phase: "Running", run: 2 });
+    expect(await sessions.resume("work")).toMatchObject({ phase: "Running", run: 2 });
+    expect(await sessions.resume("work")).toMatchObject({ phase: "Running", run: 2 });
     expect(await callGuest()).toMatchObject({ id: "sh" });
   });
 

@@ -45,8 +45,7 @@ export class Visits {
   private enter(session: Session, signal: AbortSignal): Promise<Visit | undefined> {
     return withVm(session, async (vm) => {
       await this.nodes(vm.node).touch({ sandboxUid: vm.sandbox.uid }, { signal });
-      const explain = async (error: unknown) =>
-        hasCode(error, "sandbox_lost", "link_reset", "not_running") ? this.whyCut(session, vm, error, signal) : error;
+      const explain = (error: unknown) => this.whyCut(session, vm, error, signal);
       return {
         guest: explaining(this.guests(vm.node, vm.sandbox.uid), explain),
         timeline: `${session.metadata.uid}/${session.status.timeline ?? 0}`,
@@ -61,7 +60,8 @@ export class Visits {
     return undefined;
   }
 
-  private async whyCut(before: Session, vm: Vm, error: SpaceError, signal: AbortSignal): Promise<SpaceError> {
+  private async whyCut(before: Session, vm: Vm, error: unknown, signal: AbortSignal): Promise<unknown> {
+    if (!hasCode(error, "sandbox_lost", "link_reset", "not_running")) return error;
     const now = await this.objects.reread(before);
     if (!now || now.metadata.deletionTimestamp) {
       return new SpaceError("sandbox_lost", `The session ${before.metadata.name} was deleted during the call.`);
