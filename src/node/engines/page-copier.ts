@@ -11,6 +11,9 @@ import type { HostTools } from "./host-tools.ts";
 /** A file, or the pages that a process has written in its private mapping at a hexadecimal address. */
 export type PageSource = { path: string } | { pid: number; address: string };
 
+/** A program that fails in mid-pass leaves half a line. */
+const endOfAnswer = ".";
+
 interface Running {
   child: ChildProcess;
   answers: AsyncIterator<string, undefined> | undefined;
@@ -73,13 +76,4 @@ export class PageCopier {
       await Promise.all(files.map((file) => file.close()));
     }
   }
-}
-
-/** A program that fails in mid-pass leaves half a line. */
-const endOfAnswer = ".";
-
-/** Unlike `Promise.all`, it leaves no pass running when one fails. */
-export async function together(...passes: Promise<unknown>[]): Promise<void> {
-  await Promise.allSettled(passes);
-  await Promise.all(passes);
 }

@@ -183,7 +183,7 @@ function newEntry(key: string, tenant: string, fill: (signal: AbortSignal) => Pr
 }
 
 /** The oldest entries, which must go for the rest to fit. */
-export function overLimits<T extends { sizeBytes: number }>(oldestFirst: T[], limits: CacheLimits): T[] {
+function overLimits<T extends { sizeBytes: number }>(oldestFirst: T[], limits: CacheLimits): T[] {
   let bytes = 0;
   return oldestFirst
     .toReversed()

@@ -14,6 +14,7 @@ export type Difference = Record<FileName, PageSet>;
 /** A capture, and the pages of its memory that count. */
 export interface Instant extends Captured {
   memory: PageSet;
+  takenMs: number;
 }
 
 /** The pages in which a capture really differs from the mirror of the snapshot before it. */

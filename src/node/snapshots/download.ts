@@ -1,6 +1,6 @@
 import type { FileName, Repository, Snapshot } from "../../storage/snapshots/repository.ts";
 import { snapshotFiles } from "../engines/engine.ts";
-import { together } from "../engines/page-copier.ts";
+import { together } from "../host/together.ts";
 import { withFile, writeRun } from "./pages.ts";
 
 export const fileNames = ["state", "memory", "disk"] as const satisfies FileName[];

@@ -1,6 +1,11 @@
-import type { ImageStore } from "../../storage/snapshots/repository.ts";
+import type { ImageStore, Snapshot } from "../../storage/snapshots/repository.ts";
 import type { Supervisor } from "../supervisor/contract.ts";
 import { unending, unlessAborted } from "./waiting.ts";
+
+/** The digests of the images that it takes to restore a snapshot. */
+export function imagesOf({ info: { needs, diskOnly } }: Snapshot): string[] {
+  return diskOnly ? [needs.images.root] : Object.values(needs.images);
+}
 
 /** Moves guest images between the node and the repository. All who need one at the same time share its transfer. */
 export class ImageTransfers {

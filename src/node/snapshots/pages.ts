@@ -1,7 +1,7 @@
 import { open, type FileHandle } from "node:fs/promises";
 import { pageBytes, type PageRun } from "../../storage/snapshots/repository.ts";
 import type { Extent } from "../engines/engine.ts";
-import { together } from "../engines/page-copier.ts";
+import { together } from "../host/together.ts";
 import { PageSet } from "../supervisor/page-set.ts";
 
 /** Pages that lie within one of these are read in one call, with whatever is between them. */

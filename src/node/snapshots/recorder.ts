@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Call } from "../../protocol/rpc/service.ts";
 import type { Clock } from "../../resources/clock.ts";
 import { SpaceError } from "../../resources/errors.ts";
+import type { SnapshotNeeds } from "../../resources/snapshot.ts";
 import type {
   GuestDefaults,
   Repository,
@@ -23,9 +24,9 @@ import {
   type Difference,
   type Instant,
 } from "./difference.ts";
-import type { ImageTransfers } from "./image-transfers.ts";
+import { imagesOf, type ImageTransfers } from "./image-transfers.ts";
 import type { Turns } from "./turns.ts";
-import { unending } from "./waiting.ts";
+import { unending, unlessAborted } from "./waiting.ts";
 
 /** What all recorders of a node share. */
 export interface RecorderParts {
@@ -73,12 +74,9 @@ export class MirroringRecorder implements Recorder {
   }
 
   async thaw(): Promise<void> {
-    try {
-      await this.parts.supervisor.thaw({ id: this.id }, unending());
-    } finally {
-      // If the guest could not be thawed, its probes will say so.
-      this.vm.isFrozen = false;
-    }
+    // Cleared first, so that the probes notice a VMM which hangs instead.
+    this.vm.isFrozen = false;
+    await this.parts.supervisor.thaw({ id: this.id }, unending());
   }
 
   async close(): Promise<void> {
@@ -103,15 +101,16 @@ export class MirroringRecorder implements Recorder {
     });
   }
 
-  private async capture(freeze: boolean, call: Call): Promise<Instant & { takenMs: number }> {
+  private async capture(freeze: boolean, call: Call): Promise<Instant> {
     const { supervisor, checkouts, clock } = this.parts;
-    const { head, items } = await checkouts.withRoom(() => supervisor.capture({ id: this.id, freeze }, call));
+    const capturing = checkouts.withRoom(() => supervisor.capture({ id: this.id, freeze }, call));
+    const { head, items } = await unlessAborted(capturing, call.signal);
     // Taken afterwards, so that a snapshot never holds anything that happened later than its time.
     const takenMs = clock.now();
     return { ...head, takenMs, memory: await new PageSet(head.memoryBytes).receive(items) };
   }
 
-  private async store(instant: Instant & { takenMs: number }, { cause, label }: Recording, call: Call) {
+  private async store(instant: Instant, { cause, label }: Recording, call: Call) {
     const { supervisor, images } = this.parts;
     const { needs, templateId } = (this.origin ??= await supervisor.describe({ id: this.id }, call));
     const writer = (this.writer ??= await this.openWriter());
@@ -119,18 +118,9 @@ export class MirroringRecorder implements Recorder {
     const mirror = (this.mirror ??= await this.checkOut(parent, call));
     const difference = await findDifference(supervisor, { instant, mirror: mirror.files, size: needs.size }, call);
 
-    // The parent keeps its own images from being collected.
-    const kept = parent?.info.diskOnly
-      ? [parent.info.needs.images.root]
-      : Object.values(parent?.info.needs.images ?? {});
-    await images.upload(
-      Object.values(needs.images).filter((digest) => !kept.includes(digest)),
-      call.signal,
-    );
-
-    const template = parent ? undefined : await findData(supervisor, mirror.files, call);
-    const base =
-      template && templateId ? { id: templateId, read: () => readDifference(template, mirror.files) } : undefined;
+    await images.upload(imagesToEnsure(needs, parent), call.signal);
+    const data = parent ? undefined : await findData(supervisor, mirror.files, call);
+    const base = data && templateId ? { id: templateId, read: () => readDifference(data, mirror.files) } : undefined;
     const changes = readDifference(difference, instant);
     const snapshot = await writer.commit(
       { takenMs: instant.takenMs, cause, label, needs, defaults: this.of.defaults, changes, base },
@@ -152,7 +142,7 @@ export class MirroringRecorder implements Recorder {
     return parent ? checkouts.acquire(parent, signal) : checkouts.ofTemplate(this.id, this.of.session.tenant, signal);
   }
 
-  /** The snapshot is durable whatever happens here. A mirror that is lost is fetched again, and pages are sent again. */
+  /** The snapshot is durable whatever happens here. A mirror that is lost is fetched again. */
   private async catchUp(mirror: Checkout, snapshot: Snapshot, instant: Instant, difference: Difference) {
     const { supervisor, logger } = this.parts;
     this.mirror = undefined;
@@ -166,4 +156,10 @@ export class MirroringRecorder implements Recorder {
       logger.warn({ err, session: this.of.session.uid }, "could not keep a copy of a snapshot on the node");
     }
   }
+}
+
+/** The parent keeps its own images from being collected. */
+function imagesToEnsure(needs: SnapshotNeeds, parent: Snapshot | undefined): string[] {
+  const kept = parent ? imagesOf(parent) : [];
+  return Object.values(needs.images).filter((digest) => !kept.includes(digest));
 }

@@ -5,7 +5,7 @@ import type { Vm } from "../pool/vm.ts";
 import { bootSeconds, type Vms } from "../pool/vms.ts";
 import type { Supervisor } from "../supervisor/contract.ts";
 import type { Checkouts } from "./checkouts.ts";
-import type { ImageTransfers } from "./image-transfers.ts";
+import { imagesOf, type ImageTransfers } from "./image-transfers.ts";
 import { unending, unlessAborted } from "./waiting.ts";
 
 export interface RestoreParts {
@@ -39,7 +39,7 @@ export async function restore(parts: RestoreParts, snapshot: Snapshot, offer: En
 async function load(parts: RestoreParts, snapshot: Snapshot, offer: EngineOffer, signal: AbortSignal): Promise<Vm> {
   const { supervisor, vms, checkouts, images } = parts;
   const { needs, diskOnly } = snapshot.info;
-  const downloading = images.download(diskOnly ? [needs.images.root] : Object.values(needs.images), signal);
+  const downloading = images.download(imagesOf(snapshot), signal);
   // Its failure is seen once there is a checkout to release.
   downloading.catch(() => undefined);
   const checkout = await checkouts.acquire(snapshot, signal);

@@ -6,7 +6,7 @@ import { copySparse } from "../engines/disks.ts";
 import { snapshotFiles } from "../engines/engine.ts";
 import { listExtents } from "../engines/extents.ts";
 import type { HostTools } from "../engines/host-tools.ts";
-import { together } from "../engines/page-copier.ts";
+import { together } from "../host/together.ts";
 import type { Shelved, ShelfId, ShelvedFile } from "./contract.ts";
 import { asSnapshotError } from "./disk-errors.ts";
 import { PageSet } from "./page-set.ts";

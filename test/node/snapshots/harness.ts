@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import type { Vm } from "../../../src/node/pool/vm.ts";
 import { Vms } from "../../../src/node/pool/vms.ts";
 import { openNodeSnapshots } from "../../../src/node/snapshots/open.ts";
+import { Images } from "../../../src/node/supervisor/images.ts";
 import { connectSupervisor, serveSupervisor } from "../../../src/node/supervisor/socket.ts";
 import { systemClock, type Clock } from "../../../src/resources/clock.ts";
 import type { SnapshotCause } from "../../../src/resources/snapshot.ts";
@@ -13,6 +14,7 @@ import type { BlobStore } from "../../../src/storage/blobs/blobs.ts";
 import { openRepository } from "../../../src/storage/snapshots/open.ts";
 import type { SessionRef, Snapshot } from "../../../src/storage/snapshots/repository.ts";
 import { openLocalNode } from "../../support/local-node.ts";
+import { scaled } from "../../support/scale.ts";
 import { storageIn } from "../../support/storage.ts";
 
 export const tenant = "acme";
@@ -43,6 +45,15 @@ export async function openPod() {
     };
   }
   const repository = openRepository({ blobs, keys: async () => key, clock: systemClock });
+
+  // Storing the large images takes most of ten seconds, so a quick run only pretends to.
+  const { kernel, tools, root } = node.images;
+  const images = new Images(node.artifacts, node.images);
+  const large = await Promise.all([kernel, tools, root].map((path) => images.digestOf(path)));
+  const skipped = scaled({ full: 0, quick: 1 }) ? large : [];
+  const store = repository.images.ensure.bind(repository.images);
+  const ensure = vi.spyOn(repository.images, "ensure");
+  ensure.mockImplementation(async (digest, read) => (skipped.includes(digest) ? undefined : store(digest, read)));
 
   async function startAgent(clock: Clock = systemClock) {
     const { supervisor, close } = await connectSupervisor(socket, signal, () => {});
@@ -88,7 +99,7 @@ export async function openPod() {
   }
 
   return {
-    ...{ node, repository, tap, startAgent },
+    ...{ node, repository, tap, ensure, startAgent },
     shelved: () => readdir(join(node.home, "shelf")),
     fork: (source: Snapshot, diskOnly = false) =>
       repository.branch({ source, into: { tenant, uid: randomUUID() }, run: 1, requestId: "fork", diskOnly }),

@@ -68,6 +68,7 @@ it("stores a chain of snapshots bit for bit, past a failed upload and an agent's
   await adopted.record();
   const last = await adopted.record("Pause");
   await expectStoredExactly(last);
+  expect(pod.ensure.mock.calls.map(([digest]) => digest)).toEqual(Object.values(last.info.needs.images));
   await adopted.end();
 
   const { vm } = await (await pod.startAgent()).resume(last, 2);
@@ -160,8 +161,9 @@ it("says that the node's disk is full, runs on, and records once there is room",
   await expect(record()).rejects.toMatchObject({ code: "storage_full" });
   await sh(vm, write("kept"));
 
-  execFileSync("mount", ["-o", "remount,size=1g", shelf]);
-  await expectStoredExactly(await record("Pause"));
+  execFileSync("mount", ["-o", "remount,size=2g", shelf]);
+  const resumed = await agent.resume(await record("Pause"), 2);
+  expect(await sh(resumed.vm, read)).toBe(written("kept"));
 });
 
 // A boot takes ten seconds or more.
