@@ -25,6 +25,7 @@ async function detect(fakes: Record<string, string>, host = {}) {
   for (const [name, version] of Object.entries(fakes)) {
     const script = `#!${process.execPath}
       if (process.argv[2] === "--version") console.log("Fake v${version}");
+      else if (process.argv[2] === "--snapshot-version") console.log("v10.0.0");
       else require("http").createServer((_, response) => response.end()).listen(process.argv[3]);`;
     await writeFile(join(folder, name), script);
     await chmod(join(folder, name), 0o755);
@@ -42,6 +43,7 @@ it.each([both, { "firecracker-v1.16.1-x86_64": "1.16.1", "jailer-v1.16.1-x86_64"
   async (fakes) => {
     const { offer, said } = await detect(fakes);
     expect(offer).toMatchObject({ name: "firecracker", version: "1.16.1", isolation: "Hardware" });
+    expect(offer.snapshotFormat).toMatch(/^firecracker-1-v10-/);
     expect(said).toMatch(/no seccomp filter.*official release/);
   },
 );
