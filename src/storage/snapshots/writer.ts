@@ -1,11 +1,11 @@
-import { SpaceError } from "../../resources/errors.ts";
+import { hasCode, SpaceError } from "../../resources/errors.ts";
 import type { SnapshotCause } from "../../resources/snapshot.ts";
 import type { Access } from "./access.ts";
 import { pinBase } from "./base.ts";
 import { digestOf, openEntry, sealEntry, toSnapshot, type OpenEntry } from "./format/entry.ts";
 import { snapshotId } from "./format/names.ts";
 import type { Head, SessionLog } from "./log/session-log.ts";
-import { commitsPerFold } from "./pages/fold.ts";
+import { foldsAt } from "./pages/fold.ts";
 import { newNodeCache, PackReader } from "./pages/pack-reader.ts";
 import { Upload } from "./pages/upload.ts";
 import { writeFiles } from "./pages/write-files.ts";
@@ -49,8 +49,8 @@ class Writer implements SnapshotWriter {
       async (error: unknown) => {
         await pinned?.unpin();
         // Once a writer is fenced, what it builds on may be collected under it.
-        await this.catchUp();
-        throw error;
+        const cause = await this.catchUp().catch((cause: unknown) => cause);
+        throw hasCode(cause, "fenced") ? cause : error;
       },
     );
 
@@ -72,7 +72,7 @@ class Writer implements SnapshotWriter {
     const generation = (from?.body.generation ?? 0) + 1;
     const upload = new Upload(access, slot);
     const reader = new PackReader(access, signal, this.nodes);
-    const folds = generation % commitsPerFold === 0;
+    const folds = foldsAt(generation);
     const files = await writeFiles({ reader, upload, folds, signal }, from?.body.files ?? {}, changes);
 
     const content = { id: upload.id, parent: from?.header.content.id, base: from?.header.content.base };

@@ -23,7 +23,7 @@ test("a commit is two writes and one call for the key, and a map of 800 scattere
     const runs = [...new Set(pages)].sort((a, b) => a - b).map((at) => ({ offset: at * pageBytes, data: page }));
     return { changes: { ...new FakeGuest().changesFrom(), memory: { sizeBytes: 2 ** 29, runs } } };
   };
-  await commit(new FakeGuest(), changed(range(12_000, 0, 10)));
+  await commit(new FakeGuest(), changed(range(4000, 0, 30)));
   for (const seed of range(3)) await commit(new FakeGuest(), changed(scattered(800, 120_000, seed)));
 
   world.keyCalls = 0;
@@ -52,7 +52,7 @@ test("the cost of restoring, listing and collecting does not grow with history (
     return { restoring: restoring.length, listing: listing.length };
   };
   const short = await grow(15);
-  const long = await grow(scaled({ full: 10_080, quick: 160 }));
+  const long = await grow(scaled({ full: 10_080, quick: 120 }));
   expect(long.restoring).toBeLessThanOrEqual(1.2 * short.restoring);
   expect(long.listing).toBe(short.listing);
   await world.expectRestores(await world.repository.newest(session), guest);

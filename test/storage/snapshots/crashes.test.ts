@@ -82,6 +82,18 @@ describe("a crash at every write (case 40)", () => {
       await world.expectRestores(fork, one);
     }));
 
+  test("of a fork that is never tried again holds nothing for good", () =>
+    atEveryWrite(async (world, victim, crash) => {
+      const { session, commit } = await world.start();
+      const [source, into] = [await commit(one), newSession()];
+      await crash(() => victim.fork(source, into));
+      await world.repository.deleteSession(session);
+      world.clock.advance(2 * 60 * 60 * 1000);
+      await world.tidy();
+      const fork = await world.repository.newest(into);
+      expect(await world.names("snapshots/acme/packs/")).toHaveLength(fork ? 1 : 0);
+    }));
+
   test("of tidy leaves all that is live, and the next one finishes the work", () =>
     atEveryWrite(async (world, victim, crash) => {
       const [kept, gone] = [await world.start({ base }), await world.start({ base })];

@@ -1,12 +1,12 @@
 import type { BlobListing, BlobStore } from "../../../src/storage/blobs/blobs.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
+
+const startMs = new ManualClock().now();
 
 /** A test double, for tests that need thousands of stores. Like a directory's, its listings are not of one instant. */
 export class MemoryBlobs implements BlobStore {
-  private readonly objects: Map<string, { bytes: Buffer; modifiedMs: number }>;
-
-  constructor(copyOf?: MemoryBlobs) {
-    this.objects = new Map(copyOf?.objects);
-  }
+  private readonly objects = new Map<string, { bytes: Buffer; modifiedMs: number }>();
+  private writes = 0;
 
   async get(name: string, { offset, length } = { offset: 0, length: Infinity }) {
     const bytes = this.objects.get(name)?.bytes;
@@ -14,7 +14,7 @@ export class MemoryBlobs implements BlobStore {
   }
 
   async put(name: string, bytes: Uint8Array) {
-    this.objects.set(name, { bytes: Buffer.from(bytes), modifiedMs: Date.now() });
+    this.objects.set(name, { bytes: Buffer.from(bytes), modifiedMs: startMs + this.writes++ });
   }
 
   async create(name: string, bytes: Uint8Array) {

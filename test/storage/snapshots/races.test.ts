@@ -24,7 +24,7 @@ interface Race {
 }
 
 /**
- * Runs all of each side at every call of the other. Then it stalls both, at a sample of the pairs of their calls,
+ * Runs all of each side at the calls of the other. Then it stalls both, at a sample of the pairs of their calls,
  * and lets the left finish first.
  */
 async function interleave(prepare: (world: World, left: Intercepted, right: Intercepted) => Promise<Race>) {
@@ -42,8 +42,12 @@ async function interleave(prepare: (world: World, left: Intercepted, right: Inte
     return one.stalled;
   };
   const calls = { left: 0, right: 0 };
-  for (const side of ["left", "right"] as const) while (await run(side, ++calls[side], Infinity));
-  const stride = scaled({ full: 1, quick: 131 });
+  for (const side of ["left", "right"] as const) {
+    // A collection makes many calls in a row that come to the same.
+    const step = side === "left" ? 1 : scaled({ full: 1, quick: 5 });
+    while (await run(side, (calls[side] += step), Infinity));
+  }
+  const stride = scaled({ full: 1, quick: 397 });
   for (let pair = 0; pair < calls.left * calls.right; pair += stride) {
     await run("left", 1 + (pair % calls.left), 1 + Math.floor(pair / calls.left));
   }
@@ -51,8 +55,9 @@ async function interleave(prepare: (world: World, left: Intercepted, right: Inte
 }
 
 describe("collection at every point of (case 44)", { timeout: scaled({ full: 1_800_000, quick: 120_000 }) }, () => {
-  test("a fork whose source is deleted leaves it whole, or never made", () =>
+  test.each([0, 2])("a fork that takes %i hours, and whose source is deleted, leaves it whole or never made", (hours) =>
     interleave(async (world, left, right) => {
+      world.clock.advance(hours * 60 * 60 * 1000);
       const { session, commit } = await world.start();
       const [source, into] = [await commit(one), newSession()];
       let forked = false;
@@ -65,7 +70,8 @@ describe("collection at every point of (case 44)", { timeout: scaled({ full: 1_8
           if (fork) await world.expectRestores(fork, one);
         },
       };
-    }));
+    }),
+  );
 
   test("a chain of forks and removals leaves the last link whole", () =>
     interleave(async (world, left, right) => {

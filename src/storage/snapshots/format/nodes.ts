@@ -17,7 +17,15 @@ export type Ref = z.infer<typeof Ref>;
 /** `fanOut` children, of which the missing are holes. */
 export type MapNode = (Ref | undefined)[];
 
-export const frameKey = ({ pack, index }: FrameRef) => `${pack}:${index}`;
+const frameKeys = new WeakMap<FrameRef, string>();
+
+/** Remembered, since hashing a fresh string for every page would be most of a commit's work. */
+export function frameKey(frame: FrameRef): string {
+  let key = frameKeys.get(frame);
+  if (key === undefined) frameKeys.set(frame, (key = `${frame.pack}:${frame.index}`));
+  return key;
+}
+
 export const refKey = ({ frame, item }: Ref) => `${frameKey(frame)}:${item}`;
 
 function varints(values: number[]): Buffer {

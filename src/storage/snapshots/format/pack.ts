@@ -13,8 +13,6 @@ export const framesPerPack = 31;
 
 const compress = promisify(brotliCompress);
 const decompress = promisify(brotliDecompress);
-/** Room for a whole frame, so that each takes one trip to the thread pool. */
-const chunkSize = frameBytes + 1024;
 /** Page maps are small, and are most of what an idle snapshot can save on. */
 const quality = { pages: 1, nodes: 5 };
 
@@ -51,5 +49,7 @@ export async function sealFrame(
 }
 
 export async function openFrame(key: DataKey, place: { object: string; index: number }, box: Buffer): Promise<Buffer> {
+  // Room for the whole frame, as a rule, so that it takes one trip to the thread pool.
+  const chunkSize = Math.min(frameBytes + 1024, 4 * pageBytes + 16 * box.length);
   return decompress(await unseal(key, binding(place.object, place.index), box), { chunkSize });
 }

@@ -10,6 +10,9 @@ const nodesPerFrame = 384;
 const packsPerNodeFrame = 1024;
 const packsInFlight = 2;
 
+/** Each has frames of its own: pages that have just changed soon change again, and those that are folded seldom do. */
+export type PageSource = "changed" | "folded";
+
 interface PageFrame {
   ref: FrameRef;
   pages: Buffer;
@@ -27,31 +30,32 @@ export class Upload {
   storedBytes = 0;
   private packs = 0;
   private frames: (PageFrame | NodeFrame)[] = [];
-  private pageFrame: PageFrame | undefined;
+  private pageFrames: Partial<Record<PageSource, PageFrame>> = {};
   private nodeFrame: NodeFrame | undefined;
   private readonly storing: Promise<void>[] = [];
 
   constructor(
     private readonly access: Access,
-    target: Slot,
+    readonly target: Slot,
   ) {
     this.id = newUploadId(target);
   }
 
   /** Copies the page, and pads it if it is short. */
-  addPage(page: Buffer): Ref {
-    if (!this.pageFrame || this.pageFrame.ref.items === pagesPerFrame) {
-      this.pageFrame = { ref: this.nextFrame(), pages: Buffer.alloc(frameBytes) };
-      this.frames.push(this.pageFrame);
+  addPage(page: Buffer, source: PageSource): Ref {
+    let frame = this.pageFrames[source];
+    if (!frame || frame.ref.items === pagesPerFrame) {
+      frame = { ref: this.nextFrame(), pages: Buffer.allocUnsafe(frameBytes) };
+      this.frames.push((this.pageFrames[source] = frame));
     }
-    const { ref, pages } = this.pageFrame;
-    page.copy(pages, ref.items * pageBytes);
-    return { frame: ref, item: ref.items++ };
+    const start = frame.ref.items * pageBytes;
+    frame.pages.fill(0, start + page.copy(frame.pages, start), start + pageBytes);
+    return { frame: frame.ref, item: frame.ref.items++ };
   }
 
   /** Keeps the files apart, so that the disk can be read and kept without the memory. */
   endFile(): void {
-    this.pageFrame = undefined;
+    this.pageFrames = {};
   }
 
   addNode(node: MapNode): Ref {
@@ -100,7 +104,8 @@ export class Upload {
     if (this.frames.length === 0) return;
     this.storing.push(awaitedLater(this.store(this.objectOf(this.packs++), this.frames)));
     this.frames = [];
-    this.pageFrame = this.nodeFrame = undefined;
+    this.pageFrames = {};
+    this.nodeFrame = undefined;
   }
 
   /** Nodes are encoded only now, when the frames that they name have their final `items`. */

@@ -7,7 +7,7 @@ import { MapEditor } from "./map-editor.ts";
 import type { PackReader } from "./pack-reader.ts";
 import { childSpan, rootLevel } from "./page-map.ts";
 import { readPages } from "./read-pages.ts";
-import type { Upload } from "./upload.ts";
+import type { PageSource, Upload } from "./upload.ts";
 
 const zeros = Buffer.alloc(pageBytes);
 const largestFileBytes = (childSpan(rootLevel + 1) - 1) * pageBytes;
@@ -46,9 +46,9 @@ async function writeFile(writing: Writing, parent: StoredFile, { sizeBytes, runs
   const pending = moves.reverse();
   let nextPage = 0;
 
-  const store = async (page: number, data: Buffer) => {
+  const store = async (page: number, data: Buffer, source: PageSource = "changed") => {
     const kept = data.subarray(0, sizeBytes - page * pageBytes);
-    await editor.set(page, kept.equals(zeros.subarray(0, kept.length)) ? undefined : upload.addPage(kept));
+    await editor.set(page, kept.equals(zeros.subarray(0, kept.length)) ? undefined : upload.addPage(kept, source));
     await upload.room();
     nextPage = page + 1;
   };
@@ -56,7 +56,7 @@ async function writeFile(writing: Writing, parent: StoredFile, { sizeBytes, runs
   const moveBefore = async (page: number) => {
     for (let move: Move | undefined; (move = pending.at(-1)) && move.page < page; pending.pop()) {
       if (move.page < nextPage) continue;
-      await ("data" in move ? store(move.page, move.data) : editor.rewrite(move.page, move.level));
+      await ("data" in move ? store(move.page, move.data, "folded") : editor.rewrite(move.page, move.level));
     }
   };
 
@@ -81,8 +81,8 @@ async function writeFile(writing: Writing, parent: StoredFile, { sizeBytes, runs
 }
 
 /** Damage in an old pack does not stop a commit, which may well replace the damaged pages. */
-async function foldOf({ reader, folds }: Writing, parent: StoredFile): Promise<Fold> {
-  const fold = folds ? await planFold(reader, parent).catch(asCorruption) : undefined;
+async function foldOf({ reader, upload, folds }: Writing, parent: StoredFile): Promise<Fold> {
+  const fold = folds ? await planFold(reader, parent, upload.target).catch(asCorruption) : undefined;
   return !fold || fold instanceof Corruption ? { moves: [], surveyFrom: parent.surveyFrom } : fold;
 }
 

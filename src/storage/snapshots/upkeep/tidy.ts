@@ -26,7 +26,7 @@ export class Tidier {
     const deleted = await purgeDeleted(catalogue.blobs, tenant, signal);
     const collection = { catalogue, tenant, deleted, key: this.keyOnce(tenant), signal };
 
-    await dropLapsedPins(catalogue.blobs, tenant);
+    await dropLapsedPins(catalogue.blobs, tenant, this.clock.now());
     const bases = await surveyBases(catalogue, tenant, signal);
     const pinned = await catalogue.pinned(tenant, signal);
     const sessions = await this.sessions(collection);
