@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import type { Logger } from "pino";
+import type { Clock } from "../../resources/clock.ts";
 import type { Repository, Snapshot } from "../../storage/snapshots/repository.ts";
 import { snapshotFiles } from "../engines/engine.ts";
 import type { Shelved, Supervisor } from "../supervisor/contract.ts";
@@ -31,7 +32,11 @@ interface Entry {
   isWhole: boolean;
   holders: number;
   sizeBytes: number;
+  cancelExpiry?: () => void;
 }
+
+/** A node is not told when a paused session is deleted, so this is how long its files can outlast it. */
+export const longestUnusedMs = 3600_000;
 
 const keyOf = ({ session, contentId }: Snapshot) => `${session.tenant}/${contentId}`;
 
@@ -45,6 +50,7 @@ export class Checkouts {
     private readonly supervisor: Supervisor,
     private readonly repository: Repository,
     private readonly limits: CacheLimits,
+    private readonly clock: Clock,
     private readonly logger: Logger,
   ) {}
 
@@ -91,6 +97,7 @@ export class Checkouts {
 
   private async hold(entry: Entry, signal: AbortSignal): Promise<Checkout> {
     entry.holders++;
+    entry.cancelExpiry?.();
     let isHeld = true;
     const release = async () => {
       if (!isHeld) return;
@@ -123,6 +130,7 @@ export class Checkouts {
   private async letGo(entry: Entry): Promise<void> {
     if (entry.holders === 1 && entry.isWhole) entry.sizeBytes = await measure(await entry.files);
     if (--entry.holders > 0) return;
+    entry.cancelExpiry = this.clock.after(longestUnusedMs, () => this.drop(entry));
     if (this.unlist(entry) && entry.isWhole) this.index.set(entry.key, entry);
     else this.drop(entry);
     for (const surplus of overLimits(this.idle(), this.limits)) this.drop(surplus);
@@ -140,6 +148,7 @@ export class Checkouts {
   private drop(entry: Entry): void {
     this.unlist(entry);
     if (entry.holders > 0) return;
+    entry.cancelExpiry?.();
     entry.filling.abort();
     const removal: Promise<unknown> = entry.files
       .then(

@@ -41,7 +41,7 @@ export async function openNodeSnapshots(options: NodeSnapshotsOptions): Promise<
   const limits = { entries: mostCached, bytes: capacity.diskMiB * 2 ** 20 * cacheShareOfDisk };
   const parts = {
     ...options,
-    checkouts: new Checkouts(supervisor, repository, limits, logger),
+    checkouts: new Checkouts(supervisor, repository, limits, clock, logger),
     images: new ImageTransfers(supervisor, repository.images),
     turns: new Turns(mostRecordingsAtOnce, clock),
   };

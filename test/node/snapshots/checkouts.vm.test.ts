@@ -2,10 +2,11 @@ import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
 import { afterAll, expect, it } from "vitest";
-import { Checkouts } from "../../../src/node/snapshots/checkouts.ts";
+import { longestUnusedMs, Checkouts } from "../../../src/node/snapshots/checkouts.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { Repository, Snapshot } from "../../../src/storage/snapshots/repository.ts";
 import { openLocalNode } from "../../support/local-node.ts";
+import { ManualClock } from "../../support/manual-clock.ts";
 
 const node = await openLocalNode();
 afterAll(() => node.close());
@@ -24,14 +25,15 @@ async function openCache(limits = { entries: 9, bytes: Infinity }) {
       yield { file: "disk", offset: 0, data: Buffer.from(contentId) };
     },
   } as unknown as Repository;
-  const checkouts = new Checkouts(node.supervisor, fakeRepository, limits, pino({ level: "silent" }));
+  const clock = new ManualClock();
+  const checkouts = new Checkouts(node.supervisor, fakeRepository, limits, clock, pino({ level: "silent" }));
   const acquire = (id: string, until = signal) => checkouts.acquire(snapshot(id), until);
   async function kept() {
     const shelf = join(node.home, "shelf");
     const disks = (await readdir(shelf)).map((entry) => readFile(join(shelf, entry, "disk"), "utf8"));
     return (await Promise.all(disks)).sort().join("");
   }
-  return { checkouts, downloads, acquire, kept };
+  return { checkouts, clock, downloads, acquire, kept };
 }
 
 it("downloads once for all who ask, even if the first gives up", async () => {
@@ -72,4 +74,12 @@ it("gives up what nobody holds when the disk is full", async () => {
   await (await acquire("a")).release();
   const needsRoom = async () => ((await kept()) === "h" ? "done" : Promise.reject(new SpaceError("storage_full", "")));
   expect(await checkouts.withRoom(needsRoom)).toBe("done");
+});
+
+it("drops what nobody has held for an hour", async () => {
+  const { clock, acquire, kept } = await openCache();
+  for (const id of "ah") await (await acquire(id)).release();
+  await acquire("h");
+  clock.advance(longestUnusedMs);
+  await expect.poll(kept).toBe("h");
 });

@@ -29,7 +29,7 @@ export class Camera {
   async takeLast({ cause, retryMs, limitMs }: Ending, calledOff: AbortSignal): Promise<void> {
     const limit = new AbortController();
     const tooSlow = new SpaceError("timeout", "The last snapshot could not be stored in time.");
-    const cancelLimit = limitMs === undefined ? undefined : this.clock.after(limitMs, () => limit.abort(tooSlow));
+    const cancelLimit = this.clock.after(limitMs, () => limit.abort(tooSlow));
     const signal = AbortSignal.any([calledOff, limit.signal]);
     try {
       if (cause !== "Seal") await this.flush(signal);
@@ -44,7 +44,7 @@ export class Camera {
         }
       }
     } finally {
-      cancelLimit?.();
+      cancelLimit();
     }
   }
 

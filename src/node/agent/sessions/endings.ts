@@ -9,16 +9,24 @@ export interface Ending {
   /** For how long a failed upload is tried again. The guest stays frozen meanwhile. */
   retryMs: number;
   /** After this, even an upload that is making progress is given up. */
-  limitMs?: number;
+  limitMs: number;
 }
 
-const suspended = { reason: "Suspended", message: "Its session's last snapshot is stored.", retryMs: 60_000 } as const;
+/** A frozen guest is not probed, so without a limit a VMM that hangs would hold its session for good. */
+const limitMs = 15 * 60_000;
+
+const suspended = {
+  reason: "Suspended",
+  message: "Its session's last snapshot is stored.",
+  retryMs: 60_000,
+  limitMs,
+} as const;
 
 export const endings = {
   Pause: { ...suspended, cause: "Pause" },
   Move: { ...suspended, cause: "Move" },
   // Nobody has asked for it, so it is not worth keeping the guest frozen for.
-  sleep: { cause: "Idle", reason: "Slept", message: "Its session had no call, and sleeps.", retryMs: 0 },
+  sleep: { cause: "Idle", reason: "Slept", message: "Its session had no call, and sleeps.", retryMs: 0, limitMs },
   // A node's pod has 120 s to leave.
   evacuate: {
     cause: "Move",
