@@ -89,9 +89,7 @@ describe("a flipped bit (case 41)", () => {
 
   test.each(["entry", "page map"])("in a live %s stops collection, which frees nothing", async (damaged) => {
     const { world, session, newest, packs, entry } = await history();
-    const repair = await world.flipBit(
-      ...(damaged === "entry" ? ([entry(3), 20] as const) : ([packs[1]!, -1] as const)),
-    );
+    const repair = await (damaged === "entry" ? world.flipBit(entry(3), 20) : world.flipBit(packs[1]!, -1));
     const before = await world.names(`snapshots/${tenant}/packs/`);
     await expect(world.tidy([session])).rejects.toEqual(corrupt);
     expect(await world.names(`snapshots/${tenant}/packs/`)).toEqual(before);

@@ -6,6 +6,7 @@ const startMs = new ManualClock().now();
 /** A test double, for tests that need thousands of stores. Like a directory's, its listings are not of one instant. */
 export class MemoryBlobs implements BlobStore {
   private readonly objects = new Map<string, { bytes: Buffer; modifiedMs: number }>();
+  private readonly sorted: string[] = [];
   private writes = 0;
 
   async get(name: string, { offset, length } = { offset: 0, length: Infinity }) {
@@ -14,6 +15,7 @@ export class MemoryBlobs implements BlobStore {
   }
 
   async put(name: string, bytes: Uint8Array) {
+    if (!this.objects.has(name)) this.sorted.splice(this.firstAfter(name), 0, name);
     this.objects.set(name, { bytes: Buffer.from(bytes), modifiedMs: startMs + this.writes++ });
   }
 
@@ -24,27 +26,35 @@ export class MemoryBlobs implements BlobStore {
   }
 
   async delete(name: string) {
-    this.objects.delete(name);
+    if (this.objects.delete(name)) this.sorted.splice(this.firstAfter(name) - 1, 1);
   }
 
   async *list({ prefix, after = "", limit = Infinity }: BlobListing) {
-    let left = limit;
-    for (const name of this.namesIn(prefix)
-      .filter((name) => name > after)
-      .sort()) {
-      const object = this.objects.get(name);
-      if (object && left-- > 0) yield { name, sizeBytes: object.bytes.length, modifiedMs: object.modifiedMs };
+    let name: string | undefined = after > prefix ? after : prefix;
+    for (let left = limit; left > 0; left--) {
+      name = this.sorted[this.firstAfter(name)];
+      if (!name?.startsWith(prefix)) return;
+      const { bytes, modifiedMs } = this.objects.get(name)!;
+      yield { name, sizeBytes: bytes.length, modifiedMs };
     }
   }
 
   async folders(prefix: string) {
-    const paths = this.namesIn(prefix).map((name) => name.slice(prefix.length).split("/"));
+    const paths = this.sorted
+      .filter((name) => name.startsWith(prefix))
+      .map((name) => name.slice(prefix.length).split("/"));
     return [...new Set(paths.filter((path) => path.length > 1).map((path) => path[0]!))];
   }
 
   close() {}
 
-  private namesIn(prefix: string) {
-    return [...this.objects.keys()].filter((name) => name.startsWith(prefix));
+  private firstAfter(name: string): number {
+    let [low, high] = [0, this.sorted.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.sorted[middle]! > name) high = middle;
+      else low = middle + 1;
+    }
+    return low;
   }
 }

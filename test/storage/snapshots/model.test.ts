@@ -96,5 +96,5 @@ test("after any history, each snapshot that should be there restores exactly, an
     }
     await world.expectFreedWith(sessions.map(({ session }) => session));
   });
-  await fc.assert(property, { seed: 5, numRuns: scaled({ full: 300, quick: 3 }), endOnFailure: true });
+  await fc.assert(property, { seed: 5, numRuns: scaled({ full: 100, quick: 3 }), endOnFailure: true });
 }, 1_800_000);

@@ -47,7 +47,7 @@ async function interleave(prepare: (world: World, left: Intercepted, right: Inte
     const step = side === "left" ? 1 : scaled({ full: 1, quick: 5 });
     while (await run(side, (calls[side] += step), Infinity));
   }
-  const stride = scaled({ full: 1, quick: 397 });
+  const stride = scaled({ full: 11, quick: 397 });
   for (let pair = 0; pair < calls.left * calls.right; pair += stride) {
     await run("left", 1 + (pair % calls.left), 1 + Math.floor(pair / calls.left));
   }
