@@ -52,7 +52,9 @@ export function statusAfter(
 function learntFrom(sandbox: Sandbox | undefined, status: SessionStatus, nowMs: number): Outcome["set"] {
   if (!sandbox?.status.placement) return {};
   const { placement, size, phase } = sandbox.status;
-  const runningSince = status.runningSince ?? (phase === "Running" ? timestamp(nowMs) : undefined);
+  // One that became ready only after it was withdrawn has taken no call, so its end is no loss.
+  const isReady = phase === "Running" && !sandbox.metadata.deletionTimestamp;
+  const runningSince = status.runningSince ?? (isReady ? timestamp(nowMs) : undefined);
   return { placement, size, runningSince };
 }
 

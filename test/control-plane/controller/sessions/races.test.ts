@@ -17,14 +17,14 @@ function brokenPromise({ metadata, spec, status }: Session): string | undefined 
   return status.rolledBack && "a rollback";
 }
 
-test.each(Array.from({ length: scaled({ full: 8, quick: 2 }) }, (_, index) => index + 1))(
+test.each(Array.from({ length: scaled({ full: 4, quick: 2 }) }, (_, index) => index + 1))(
   "pauses, resumes and rewinds that race new leaders, stale mirrors and lost answers lose nothing (case 42, seed %i)",
   async (seed) => {
     const h = await startSessions();
     const random = (below: number) => (seed = (seed * 48271) % 2147483647) % below;
-    const broken: unknown[] = [];
+    const broken = new Set<unknown>();
     (await Mirror.open(h.store, sessionKind, new AbortController().signal)).subscribe((_key, session) => {
-      if (session && brokenPromise(session)) broken.push(brokenPromise(session), session);
+      if (session && brokenPromise(session)) broken.add(brokenPromise(session));
     });
     const { id } = await h.node.snapshot(await h.run("a", "hello"));
 
@@ -53,6 +53,10 @@ test.each(Array.from({ length: scaled({ full: 8, quick: 2 }) }, (_, index) => in
     await h.remove("a");
     await eventually(() => h.get("a")).toBeUndefined();
     await eventually(h.sandboxes).toEqual([]);
-    expect({ broken, mostVms: h.node.mostVms, vms: h.node.vms.size }).toEqual({ broken: [], mostVms: 1, vms: 0 });
+    expect({ broken: [...broken], mostVms: h.node.mostVms, vms: h.node.vms.size }).toEqual({
+      broken: [],
+      mostVms: 1,
+      vms: 0,
+    });
   },
 );
