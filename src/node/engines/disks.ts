@@ -14,7 +14,7 @@ export function prepareDisk(path: string, mebibytes: number, from: string | unde
 }
 
 /** An empty ext4 disk that takes almost no space, and so almost no time to copy. */
-async function makeDisk(path: string, mebibytes: number): Promise<void> {
+export async function makeDisk(path: string, mebibytes: number): Promise<void> {
   await makeSparseFile(path, mebibytes);
   const lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard";
   // Blocks kept for root let the daemon go on after a user has filled the disk.
