@@ -92,7 +92,7 @@ api:
   logLevel: info
   extraEnv: []
   resources:
-    requests: { cpu: 100m, memory: 192Mi }
+    requests: { cpu: 100m, memory: 256Mi }
   # Such as eks.amazonaws.com/role-arn, for the bucket and for KMS.
   serviceAccountAnnotations: {}
   podLabels: {}
@@ -116,7 +116,7 @@ controller:
   logLevel: info
   extraEnv: []
   resources:
-    requests: { cpu: 100m, memory: 192Mi }
+    requests: { cpu: 100m, memory: 256Mi }
   # Such as eks.amazonaws.com/role-arn, for the bucket and for KMS.
   serviceAccountAnnotations: {}
   podLabels: {}
@@ -142,7 +142,7 @@ node:
   agent:
     extraEnv: []
     resources:
-      requests: { cpu: 100m, memory: 192Mi }
+      requests: { cpu: 100m, memory: 384Mi }
   # A memory limit here also caps the capacity that the node offers to sandboxes.
   supervisor:
     extraEnv: []
@@ -208,7 +208,7 @@ s3:
     node: ""
     hostPath: /var/lib/space-s3
   resources:
-    requests: { cpu: 20m, memory: 256Mi }
+    requests: { cpu: 20m, memory: 512Mi }
   nodeSelector: {}
   tolerations: []
 
