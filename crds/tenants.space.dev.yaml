@@ -202,6 +202,101 @@ spec:
                               type: string
                               minLength: 1
                               maxLength: 253
+                    previous:
+                      description: A key that this one replaces. It only unwraps.
+                      type: object
+                      x-kubernetes-validations:
+                        - rule: "[has(self.file), has(self.secret), has(self.awsKms), has(self.vault)].exists_one(isSet, isSet)"
+                          message: Set exactly one of file, secret, awsKms, vault
+                      properties:
+                        file:
+                          description: A key file on the server.
+                          type: object
+                          required:
+                            - path
+                          properties:
+                            path:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              pattern: ^\/
+                        secret:
+                          type: object
+                          required:
+                            - name
+                          description: An entry of a Secret in the namespace that SPACE is installed in.
+                          properties:
+                            name:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            key:
+                              default: key
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                        awsKms:
+                          type: object
+                          required:
+                            - keyId
+                          properties:
+                            keyId:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: The id, ARN or alias of a symmetric key.
+                            region:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9-]+$
+                        vault:
+                          type: object
+                          required:
+                            - address
+                            - key
+                          x-kubernetes-validations:
+                            - rule: "[has(self.tokenFile), has(self.tokenSecret)].exists_one(isSet, isSet)"
+                              message: Set exactly one of tokenFile, tokenSecret
+                          properties:
+                            address:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              pattern: ^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$
+                            key:
+                              type: string
+                              maxLength: 253
+                              pattern: ^\w[\w.-]*$
+                              description: The name of a Transit key.
+                            mount:
+                              default: transit
+                              type: string
+                              maxLength: 253
+                              pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
+                            namespace:
+                              type: string
+                              maxLength: 253
+                              pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
+                            tokenFile:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              pattern: ^\/
+                            tokenSecret:
+                              type: object
+                              required:
+                                - name
+                              description: An entry of a Secret in the namespace that SPACE is installed in.
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                key:
+                                  default: key
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
               default: {}
             status:
               type: object
@@ -276,5 +371,103 @@ spec:
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
+                namedKeys:
+                  description: The last keys that `encryption` has named, newest first. Its data key may still lie under one.
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-validations:
+                      - rule: "[has(self.file), has(self.secret), has(self.awsKms), has(self.vault)].exists_one(isSet, isSet)"
+                        message: Set exactly one of file, secret, awsKms, vault
+                    properties:
+                      file:
+                        description: A key file on the server.
+                        type: object
+                        required:
+                          - path
+                        properties:
+                          path:
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                            pattern: ^\/
+                      secret:
+                        type: object
+                        required:
+                          - name
+                        description: An entry of a Secret in the namespace that SPACE is installed in.
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            default: key
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                      awsKms:
+                        type: object
+                        required:
+                          - keyId
+                        properties:
+                          keyId:
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                            description: The id, ARN or alias of a symmetric key.
+                          region:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9-]+$
+                      vault:
+                        type: object
+                        required:
+                          - address
+                          - key
+                        x-kubernetes-validations:
+                          - rule: "[has(self.tokenFile), has(self.tokenSecret)].exists_one(isSet, isSet)"
+                            message: Set exactly one of tokenFile, tokenSecret
+                        properties:
+                          address:
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                            pattern: ^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$
+                          key:
+                            type: string
+                            maxLength: 253
+                            pattern: ^\w[\w.-]*$
+                            description: The name of a Transit key.
+                          mount:
+                            default: transit
+                            type: string
+                            maxLength: 253
+                            pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
+                          namespace:
+                            type: string
+                            maxLength: 253
+                            pattern: ^\w[\w.-]*(\/\w[\w.-]*)*$
+                          tokenFile:
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
+                            pattern: ^\/
+                          tokenSecret:
+                            type: object
+                            required:
+                              - name
+                            description: An entry of a Secret in the namespace that SPACE is installed in.
+                            properties:
+                              name:
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                default: key
+                                type: string
+                                minLength: 1
+                                maxLength: 253
               default:
                 conditions: []

@@ -32,7 +32,7 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
 
   const blobs = await openBlobs(settings);
   teardown.add(() => blobs.close());
-  const keys = await openKeys(settings, { blobs, clock, logger });
+  const keys = await openKeys(settings, { store, blobs, clock, logger });
 
   const { guests, nodes, stop } = await startNodeRole(settings, { ...forRole("node"), blobs });
   teardown.add(stop);

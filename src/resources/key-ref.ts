@@ -44,12 +44,33 @@ const VaultRef = exactlyOneOf(
 );
 export type VaultRef = z.infer<typeof VaultRef>;
 
-/** Where the key is that wraps a tenant's data key. */
-export const KeyRef = exactlyOneOf({
-  installation: z.strictObject({}).optional().describe("The installation's default key."),
+const places = {
   file: z.strictObject({ path: absolutePath }).optional().describe("A key file on the server."),
   secret: SecretRef.optional(),
   awsKms: AwsKmsRef.optional(),
   vault: VaultRef.optional(),
-});
+};
+
+/** One key, by where it is kept. */
+export const KeyPlace = exactlyOneOf(places);
+export type KeyPlace = z.infer<typeof KeyPlace>;
+
+/** Where the key is that wraps a tenant's data key. */
+export const KeyRef = exactlyOneOf(
+  {
+    installation: z.strictObject({}).optional().describe("The installation's default key."),
+    ...places,
+    previous: KeyPlace.optional().describe("A key that this one replaces. It only unwraps."),
+  },
+  ["installation", ...Object.keys(places)],
+);
 export type KeyRef = z.infer<typeof KeyRef>;
+
+/** Undefined if it only points to the installation's key. */
+export function placeOf({ file, secret, awsKms, vault }: KeyRef = {}): KeyPlace | undefined {
+  return (file && { file }) ?? (secret && { secret }) ?? (awsKms && { awsKms }) ?? (vault && { vault });
+}
+
+export function placesIn(ref: KeyRef | undefined): KeyPlace[] {
+  return [placeOf(ref), ref?.previous].filter((place) => place !== undefined);
+}

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { Condition } from "./conditions.ts";
-import { KeyRef } from "./key-ref.ts";
+import { KeyPlace, KeyRef, placeOf } from "./key-ref.ts";
 import type { Kind, Resource } from "./kind.ts";
 
 const count = z.int().min(0);
@@ -48,11 +49,18 @@ export const Usage = z.object({
 });
 export type Usage = z.infer<typeof Usage>;
 
+const mostNamedKeys = 8;
+
 /** Written by the controller alone. `Ready` turns true once the namespace exists. */
 export const TenantStatus = z.object({
   conditions: z.array(Condition).default([]),
   observedGeneration: z.int().optional(),
   usage: Usage.optional().describe("What counts against the quotas. It is refreshed every 10 seconds."),
+  namedKeys: z
+    .array(KeyPlace)
+    .max(mostNamedKeys)
+    .optional()
+    .describe("The last keys that `encryption` has named, newest first. Its data key may still lie under one."),
 });
 export type TenantStatus = z.infer<typeof TenantStatus>;
 
@@ -81,6 +89,14 @@ export const tenantKind: Kind<TenantSpec, TenantStatus> = {
 /** The quotas in force in a namespace, which need not have a Tenant. */
 export function quotasOf(tenant: Tenant | undefined, defaults: Quotas): Quotas {
   return { ...defaults, ...tenant?.spec.quotas };
+}
+
+/** Adds the key that the spec names now to `namedKeys`. */
+export function keyHistory({ spec, status }: Tenant): Pick<TenantStatus, "namedKeys"> {
+  const current = placeOf(spec.encryption);
+  const earlier = (status.namedKeys ?? []).filter((key) => !isDeepStrictEqual(key, current));
+  const namedKeys = (current ? [current, ...earlier] : earlier).slice(0, mostNamedKeys);
+  return namedKeys.length > 0 ? { namedKeys } : {};
 }
 
 export function isReady({ status }: Tenant): boolean {

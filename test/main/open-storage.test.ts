@@ -2,11 +2,14 @@ import { existsSync } from "node:fs";
 import { readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { openBlobs, openKeys } from "../../src/main/open-storage.ts";
 import { readSettings } from "../../src/main/settings.ts";
 import { systemClock, type Clock } from "../../src/resources/clock.ts";
+import { keyHistory, tenantKind } from "../../src/resources/tenant.ts";
 import { generateKeyList } from "../../src/storage/keys/providers/key-list.ts";
+import { openSqliteStore } from "../../src/storage/store/sqlite/sqlite-store.ts";
+import { newKeyFile } from "../storage/keys/harness.ts";
 import { template, World } from "../storage/snapshots/world.ts";
 import { ManualClock } from "../support/manual-clock.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -15,7 +18,9 @@ import { storageIn } from "../support/storage.ts";
 async function open(environment: NodeJS.ProcessEnv, clock: Clock = systemClock) {
   const settings = readSettings(environment, "/");
   const blobs = await openBlobs(settings);
-  return { blobs, keys: await openKeys(settings, { blobs, clock, logger: pino({ level: "silent" }) }) };
+  const store = openSqliteStore(":memory:", clock);
+  onTestFinished(() => store.close());
+  return { blobs, store, keys: await openKeys(settings, { store, blobs, clock, logger: pino({ level: "silent" }) }) };
 }
 
 describe("the home's key", () => {
@@ -55,12 +60,32 @@ describe("the home's key", () => {
     expect(existsSync(keyFile)).toBe(false);
   });
 
+  test("need not be named for another to take its place", async () => {
+    const home = await scratchFolder();
+    const dataKey = await (await storageIn(home)).keys.ensure("acme", undefined);
+    const { keys } = await open({ SPACE_HOME: home, SPACE_KEY_FILE: (await newKeyFile()).file.path });
+    expect(await keys.open("acme")).toEqual(dataKey);
+  });
+
   test("moves with the home", async () => {
     const folder = await scratchFolder();
     const dataKey = await (await storageIn(join(folder, "old"))).keys.ensure("acme", undefined);
     await rename(join(folder, "old"), join(folder, "new"));
     expect(await (await storageIn(join(folder, "new"))).keys.open("acme")).toEqual(dataKey);
   });
+});
+
+test("a tenant's own key opens while its Tenant names it, or remembers having named it", async () => {
+  const { keys, store } = await open({ SPACE_HOME: await scratchFolder() });
+  const own = await newKeyFile();
+  const dataKey = await keys.ensure("acme", own);
+  await expect(keys.open("acme")).rejects.toMatchObject({ code: "key_unavailable" });
+
+  const tenant = await store.create(tenantKind, { metadata: { name: "acme" }, spec: { encryption: own } });
+  expect(await keys.open("acme")).toEqual(dataKey);
+  const noted = await store.updateStatus(tenantKind, { ...tenant, status: { conditions: [], ...keyHistory(tenant) } });
+  await store.update(tenantKind, { ...noted, spec: { encryption: await newKeyFile() } });
+  expect(await keys.open("acme")).toEqual(dataKey);
 });
 
 test("a key file that is named is never generated", async () => {

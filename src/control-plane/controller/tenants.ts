@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { withCondition, type Condition } from "../../resources/conditions.ts";
 import { toError } from "../../resources/errors.ts";
-import { isReady, tenantKind, type Tenant, type TenantStatus, type Usage } from "../../resources/tenant.ts";
+import { isReady, keyHistory, tenantKind, type Tenant, type TenantStatus, type Usage } from "../../resources/tenant.ts";
 import type { KeyState } from "../../storage/keys/keys.ts";
 import type { WorkQueue } from "../../storage/store/work-queue.ts";
 import { keyReasons } from "./keys/key-watch.ts";
@@ -30,7 +30,8 @@ export function tenantReconciler(world: World, queue: WorkQueue): Reconciler {
     // Only until it has worked once: a namespace that someone deletes later must stay deleted.
     const failure = isReady(tenant) ? undefined : await store.ensureNamespace(key.name).then(() => undefined, toError);
     const keyState = keys.hasChecked(key.name, tenant) ? keys.stateOf(key.name) : undefined;
-    const status = statusOf(tenant, { usage: usageOf(world, tenant), keyState, failure }, clock.now());
+    const observed = statusOf(tenant, { usage: usageOf(world, tenant), keyState, failure }, clock.now());
+    const status = { ...observed, ...keyHistory(tenant) };
     if (!isDeepStrictEqual(status, tenant.status)) await store.updateStatus(tenantKind, { ...tenant, status });
     if (failure) throw failure;
   };

@@ -46,7 +46,8 @@ export async function start(context: RoleContext): Promise<void> {
   teardown.add(() => blobs.close());
   const kube = openKubernetes({ kubeconfig, logger, clock });
   teardown.add(() => kube.close());
-  const keys = await openKeys(settings, { blobs, clock, logger, secrets: { kube, namespace: installation.namespace } });
+  const secrets = { kube, namespace: installation.namespace, prefix: installation.release };
+  const keys = await openKeys(settings, { store, blobs, clock, logger, secrets });
 
   // Not `leaving`: the requests that finish during the drain still need their nodes.
   const connections = new AbortController();

@@ -28,9 +28,9 @@ export async function start(context: RoleContext): Promise<void> {
   const { kubeconfig, defaultIsolation, tenantDefaults, upkeepSeconds } = settings;
   const { namespace, release, podName } = installation;
 
-  const { tls, blobs, keys } = await provision(context);
   const store = await openKubernetesStore({ kubeconfig, logger, clock });
   teardown.add(() => store.close());
+  const { tls, blobs, keys } = await provision(context, store);
   const connections = new AbortController();
   teardown.add(() => connections.abort());
   const { nodes } = await connectNodes({ store, tls, signal: connections.signal });

@@ -3,6 +3,7 @@ import { ensureDefaultKey } from "../../control-plane/installation/default-key.t
 import { ensureSecrets, readSecret, SecretSuffix } from "../../control-plane/installation/secrets.ts";
 import { SpaceError } from "../../resources/errors.ts";
 import { openKubernetes } from "../../storage/kubernetes/client.ts";
+import type { ResourceStore } from "../../storage/store/store.ts";
 import { openBlobs, openKeys } from "../open-storage.ts";
 import type { RoleContext } from "./context.ts";
 import { TlsSecret } from "./tls.ts";
@@ -20,7 +21,8 @@ const variables = {
 const S3Secret = z.object({ accessKeyId: z.string(), secretAccessKey: z.string() });
 
 /** Makes the Secrets, and opens what they give access to. Its pod can mount none of them, so it reads them by the API. */
-export async function provision({ settings, installation, read, logger, clock, teardown, leaving }: RoleContext) {
+export async function provision(context: RoleContext, store: ResourceStore) {
+  const { settings, installation, read, logger, clock, teardown, leaving } = context;
   const set = read(variables);
   const kube = openKubernetes({ kubeconfig: settings.kubeconfig, logger, clock });
   teardown.add(() => kube.close());
@@ -40,5 +42,5 @@ export async function provision({ settings, installation, read, logger, clock, t
   const blobs = await openBlobs({ ...settings, s3: settings.s3 && { ...settings.s3, credentials } });
   teardown.add(() => blobs.close());
   if (set.SPACE_GENERATE.includes("default-key")) await ensureDefaultKey({ ...secrets, blobs, signal: leaving });
-  return { tls, blobs, keys: await openKeys(settings, { blobs, clock, logger, secrets }) };
+  return { tls, blobs, keys: await openKeys(settings, { store, blobs, clock, logger, secrets }) };
 }

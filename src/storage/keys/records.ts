@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { KeyRef } from "../../resources/key-ref.ts";
+import { KeyPlace } from "../../resources/key-ref.ts";
 import type { BlobStore } from "../blobs/blobs.ts";
 import { unavailable, Wrapped } from "./provider.ts";
 
@@ -8,8 +8,8 @@ const formatVersion = 1;
 const root = "keys/";
 
 const KeyRecord = z.object({
-  /** The key that wrapped it. For the installation's, it is what that was at the time. */
-  key: KeyRef,
+  /** The key that wrapped it. For the installation's, it is what that was at the time. Anyone may have written this. */
+  key: KeyPlace,
   /** Whether it follows the installation's key when that changes. */
   isDefault: z.boolean(),
   wrapped: Wrapped,

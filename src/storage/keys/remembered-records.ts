@@ -5,8 +5,8 @@ import { KeyRecords, type StoredRecord } from "./records.ts";
 
 interface Memory {
   record: StoredRecord | undefined;
-  /** Since when every check has found that record's key revoked. */
-  revokedSinceMs: number | undefined;
+  /** Since when every check has found that record's key revoked, or named by nobody. */
+  lostSinceMs: number | undefined;
   usedAtMs: number;
 }
 
@@ -27,7 +27,7 @@ export class RememberedRecords extends KeyRecords {
   override async newest(tenant: string): Promise<StoredRecord | undefined> {
     const record = await super.newest(tenant);
     const memory = this.memoryOf(tenant);
-    if (memory.record?.generation !== record?.generation) memory.revokedSinceMs = undefined;
+    if (memory.record?.generation !== record?.generation) memory.lostSinceMs = undefined;
     memory.record = record;
     return record;
   }
@@ -36,18 +36,18 @@ export class RememberedRecords extends KeyRecords {
     return this.memoryOf(tenant).record;
   }
 
-  /** Notes what a check found, and gives how long the record's key has been revoked without a break. */
-  noteCheck(tenant: string, { isRevoked }: { isRevoked: boolean }): number {
+  /** Notes what a check found, and gives how long the record's key has been lost without a break. */
+  noteCheck(tenant: string, { isLost }: { isLost: boolean }): number {
     const memory = this.memoryOf(tenant);
-    memory.revokedSinceMs = isRevoked ? (memory.revokedSinceMs ?? memory.usedAtMs) : undefined;
-    return memory.usedAtMs - (memory.revokedSinceMs ?? memory.usedAtMs);
+    memory.lostSinceMs = isLost ? (memory.lostSinceMs ?? memory.usedAtMs) : undefined;
+    return memory.usedAtMs - (memory.lostSinceMs ?? memory.usedAtMs);
   }
 
   private memoryOf(tenant: string): Memory {
     const usedAtMs = this.clock.now();
     const kept = this.memories.get(tenant);
     const isFresh = kept && usedAtMs - kept.usedAtMs < lifeMs;
-    const memory = { record: undefined, revokedSinceMs: undefined, ...(isFresh && kept), usedAtMs };
+    const memory = { record: undefined, lostSinceMs: undefined, ...(isFresh && kept), usedAtMs };
     this.memories.set(tenant, memory);
     return memory;
   }

@@ -5,17 +5,16 @@ import type { KeyRef } from "../../resources/key-ref.ts";
 import type { BlobStore } from "../blobs/blobs.ts";
 import { within } from "./deadline.ts";
 import type { DataKey, KeyState, TenantKeys } from "./keys.ts";
+import { openRecord, planOpening, type Naming } from "./opening.ts";
 import { revoked, unavailable } from "./provider.ts";
 import type { KeyProviders } from "./providers/open.ts";
-import type { KeyRecord, StoredRecord } from "./records.ts";
+import type { StoredRecord } from "./records.ts";
 import { RememberedRecords } from "./remembered-records.ts";
 import { isUnder, targetOf, Wrapper, type Target } from "./wrapper.ts";
 
-export interface TenantKeysOptions {
+export interface TenantKeysOptions extends Naming {
   blobs: BlobStore;
   providers: KeyProviders;
-  /** The installation's key. */
-  defaultKey: KeyRef;
   /** Whether anything is stored under the tenant's data key. */
   holdsData: (tenant: string) => Promise<boolean>;
   clock: Clock;
@@ -29,7 +28,7 @@ export function openTenantKeys(options: TenantKeysOptions): TenantKeys {
 const checkMs = 9500;
 /** How long a check waits for the blob store before it goes on without. */
 const storeMs = 1000;
-/** A data key is replaced only when every holder has long since heard that it is revoked, and dropped it. */
+/** A data key is replaced only when every holder has long since heard that it is lost. */
 const replaceAfterMs = 2 * 60_000;
 
 class StoredKeys implements TenantKeys {
@@ -62,7 +61,7 @@ class StoredKeys implements TenantKeys {
   private async unwrapNewest(tenant: string, wanted: KeyRef | undefined, ifNone: () => Promise<StoredRecord>) {
     try {
       const record = (await this.records.newest(tenant)) ?? (await ifNone());
-      return await this.wrapper.unwrap(tenant, record, this.target(wanted, record));
+      return await openRecord(this.wrapper, tenant, record, await planOpening(this.options, tenant, wanted, record));
     } catch (error) {
       throw hasCode(error, "key_revoked", "key_unavailable") ? error : unavailable(toError(error).message, error);
     }
@@ -71,20 +70,21 @@ class StoredKeys implements TenantKeys {
   /** Fails unless the tenant's key works, and brings its record up to date if the blob store allows. */
   private async tend(tenant: string, wanted: KeyRef | undefined): Promise<void> {
     const record = await this.readOrRecall(tenant);
-    const target = this.target(wanted, record);
     if (!record) {
       // Only as a trial of the key. A tenant that stores nothing needs no record.
-      await this.wrapper.newRecord(tenant, target);
+      await this.wrapper.newRecord(tenant, this.target(wanted));
       return;
     }
 
-    const dataKey = await this.wrapper.unwrap(tenant, record, target).catch(toError);
+    const opening = await planOpening(this.options, tenant, wanted, record);
+    const dataKey = await openRecord(this.wrapper, tenant, record, opening).catch(toError);
     const isRevoked = hasCode(dataKey, "key_revoked");
-    const revokedForMs = this.records.noteCheck(tenant, { isRevoked });
-    if (!(dataKey instanceof Error)) return this.rewrap(tenant, record, dataKey, target);
-    if (!isRevoked) throw dataKey;
-    if (revokedForMs >= replaceAfterMs && (await this.replace(tenant, record, this.target(wanted)))) return;
-    throw isUnder(record, target) ? dataKey : revoked(`${dataKey.message} It is needed to change to the new key.`);
+    const isLost = isRevoked || (dataKey instanceof Error && !opening.isNamed);
+    const lostForMs = this.records.noteCheck(tenant, { isLost });
+    if (!(dataKey instanceof Error)) return this.rewrap(tenant, record, dataKey, opening.target);
+    if (lostForMs >= replaceAfterMs && (await this.replace(tenant, record, this.target(wanted)))) return;
+    if (!isRevoked || isUnder(record, opening.target)) throw dataKey;
+    throw revoked(`${dataKey.message} It is needed to change to the new key.`);
   }
 
   private async rewrap(tenant: string, record: StoredRecord, dataKey: DataKey, target: Target): Promise<void> {
@@ -108,7 +108,7 @@ class StoredKeys implements TenantKeys {
       if (await this.options.holdsData(tenant)) return false;
       await this.records.setAside(tenant, record);
       await this.records.deleteSuperseded(tenant, await this.records.add(tenant, record, fresh));
-      this.options.logger.warn({ tenant }, "Replaced a data key that was revoked and sealed nothing");
+      this.options.logger.warn({ tenant }, "Replaced a data key that was lost and sealed nothing");
       return true;
     });
     return replaced ?? false;
@@ -129,8 +129,8 @@ class StoredKeys implements TenantKeys {
     });
   }
 
-  private target(wanted: KeyRef | undefined, record?: KeyRecord): Target {
-    return targetOf(wanted, record, this.options.defaultKey);
+  private target(wanted: KeyRef | undefined): Target {
+    return targetOf(wanted, undefined, this.options.defaultKey);
   }
 }
 

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../../resources/clock.ts";
-import type { KeyRef } from "../../resources/key-ref.ts";
+import { placeOf, type KeyPlace, type KeyRef } from "../../resources/key-ref.ts";
 import { within } from "./deadline.ts";
 import type { DataKey } from "./keys.ts";
-import { unavailable, type KeyProvider } from "./provider.ts";
+import { unavailable, type KeyProvider, type Wrapped } from "./provider.ts";
 import type { KeyProviders } from "./providers/open.ts";
 import type { KeyRecord } from "./records.ts";
 
@@ -13,8 +13,8 @@ export type Target = Omit<KeyRecord, "wrapped">;
 
 /** A tenant leaves a key of its own only by naming another, so deleting its Tenant cannot weaken it. */
 export function targetOf(wanted: KeyRef | undefined, record: KeyRecord | undefined, defaultKey: KeyRef): Target {
-  const own = wanted ?? (record?.isDefault === false ? record.key : undefined);
-  return own && !own.installation ? { key: own, isDefault: false } : { key: defaultKey, isDefault: true };
+  const own = placeOf(wanted ?? (record?.isDefault === false ? record.key : undefined));
+  return own ? { key: own, isDefault: false } : { key: placeOf(defaultKey) ?? {}, isDefault: true };
 }
 
 export function isUnder(record: KeyRecord, { key, isDefault }: Target): boolean {
@@ -43,17 +43,8 @@ export class Wrapper {
     return isCurrent ? undefined : this.proven(tenant, dataKey, fresh);
   }
 
-  /** If the record's key fails, `target` is tried, as it may be the same key at a new address or with a new token. */
-  async unwrap(tenant: string, { key, wrapped }: KeyRecord, target?: Target): Promise<DataKey> {
-    const using = (ref: KeyRef) => this.ask(ref, (provider, signal) => provider.unwrap(tenant, wrapped, signal));
-    try {
-      return await using(key);
-    } catch (error) {
-      if (!target || isDeepStrictEqual(target.key, key)) throw error;
-      return await using(target.key).catch(() => {
-        throw error;
-      });
-    }
+  unwrap(tenant: string, wrapped: Wrapped, key: KeyPlace): Promise<DataKey> {
+    return this.ask(key, (provider, signal) => provider.unwrap(tenant, wrapped, signal));
   }
 
   private async wrap(tenant: string, dataKey: DataKey, target: Target): Promise<KeyRecord> {
@@ -62,11 +53,11 @@ export class Wrapper {
 
   /** Gives the record back once it is known to open: a policy may allow wrapping alone. */
   private async proven(tenant: string, dataKey: DataKey, record: KeyRecord): Promise<KeyRecord> {
-    if ((await this.unwrap(tenant, record)).equals(dataKey)) return record;
+    if ((await this.unwrap(tenant, record.wrapped, record.key)).equals(dataKey)) return record;
     throw unavailable("The key service gave back another data key than it was given.");
   }
 
-  private ask<T>(ref: KeyRef, call: (provider: KeyProvider, signal: AbortSignal) => Promise<T>): Promise<T> {
-    return within(this.clock, answerMs, "The key service", async (signal) => call(await this.providers(ref), signal));
+  private ask<T>(key: KeyPlace, call: (provider: KeyProvider, signal: AbortSignal) => Promise<T>): Promise<T> {
+    return within(this.clock, answerMs, "The key service", async (signal) => call(await this.providers(key), signal));
   }
 }

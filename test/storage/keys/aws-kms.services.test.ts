@@ -33,10 +33,11 @@ async function newAlias() {
   const pointAtNewKey = async () => {
     const { KeyMetadata } = await kms.send(new CreateKeyCommand());
     await kms.send(new CreateAliasCommand({ AliasName, TargetKeyId: KeyMetadata?.KeyId }));
+    return KeyMetadata?.Arn ?? "";
   };
-  await pointAtNewKey();
+  const previous = { awsKms: { keyId: await pointAtNewKey() } };
   return {
-    ref: { awsKms: { keyId: AliasName, region } },
+    ref: { awsKms: { keyId: AliasName, region }, previous },
     options: { kmsEndpoint },
     rotate: () => kms.send(new DeleteAliasCommand({ AliasName })).then(pointAtNewKey),
   };

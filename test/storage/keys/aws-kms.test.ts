@@ -31,6 +31,16 @@ test("every call names the key, and the tenant in its encryption context", async
   expect(requests).toMatchObject([expected, expected, expected]);
 });
 
+test("the key that is named unwraps, whatever the record says, and a missing alias is no revocation", async () => {
+  const { kmsEndpoint, requests, fail } = await startKmsDouble();
+  const { keys } = await scratchKeys({ kmsEndpoint });
+  const alias = { awsKms: { keyId: "alias/acme", region: "eu-west-1" } };
+  await keys.ensure("acme", alias);
+  expect(requests.at(-1)).toMatchObject({ KeyId: "alias/acme", CiphertextBlob: expect.any(String) });
+  fail(400, "NotFoundException", "Alias is not found.");
+  expect(await stateOf(keys, alias)).toBe("unavailable");
+});
+
 test.each([
   ["revoked", 400, "DisabledException", `${arn} is disabled.`],
   ["revoked", 400, "NotFoundException", `Key '${arn}' does not exist`],

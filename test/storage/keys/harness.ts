@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pino } from "pino";
-import type { KeyRef } from "../../../src/resources/key-ref.ts";
+import { placesIn, type KeyPlace, type KeyRef } from "../../../src/resources/key-ref.ts";
 import { openDirectoryBlobs } from "../../../src/storage/blobs/directory.ts";
 import type { TenantKeys } from "../../../src/storage/keys/keys.ts";
 import { generateKeyList } from "../../../src/storage/keys/providers/key-list.ts";
@@ -22,19 +22,32 @@ export async function newKeyFile(contents = generateKeyList()) {
   return { file: { path } };
 }
 
-/** Keys over real blobs, on a clock that stands still. `reopen` is another process on the same store. */
+/**
+ * Keys over real blobs, on a clock that stands still. `reopen` is another process on the same store.
+ * `named` is a test double of the Tenants' statuses, and gains every key that a call wants.
+ */
 export async function scratchKeys(providerOptions: ProviderOptions = {}) {
   const directory = join(await scratchFolder(), "blobs");
+  const named: KeyPlace[] = [];
   const options = {
     blobs: openDirectoryBlobs(directory),
     providers: openProviders(providerOptions),
     defaultKey: await newKeyFile(),
+    namedKeys: () => Promise.resolve(named),
     holdsData: () => Promise.resolve(true),
     clock: new ManualClock(),
     logger: pino({ level: "silent" }),
   };
-  const reopen = (changes: Partial<TenantKeysOptions> = {}) => openTenantKeys({ ...options, ...changes });
-  return { ...options, directory, keys: reopen(), reopen, stored: () => namesIn(options.blobs, { prefix: "" }) };
+  function reopen(changes: Partial<TenantKeysOptions> = {}): TenantKeys {
+    const keys = openTenantKeys({ ...options, ...changes });
+    const noted = (wanted: KeyRef | undefined) => (named.push(...placesIn(wanted)), wanted);
+    return {
+      open: keys.open,
+      check: (tenant, wanted) => keys.check(tenant, noted(wanted)),
+      ensure: (tenant, wanted) => keys.ensure(tenant, noted(wanted)),
+    };
+  }
+  return { ...options, directory, named, keys: reopen(), reopen, stored: () => namesIn(options.blobs, { prefix: "" }) };
 }
 
 /** A list of keys, wherever `write` keeps it. */

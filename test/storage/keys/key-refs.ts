@@ -9,10 +9,13 @@ export const goodKeyRefs: object[] = [
   { awsKms: { keyId: "alias/acme", region: "eu-west-1" } },
   { vault: { ...vault, tokenFile: "/run/token", mount: "teams/transit" } },
   { vault: { ...vault, tokenSecret: { name: "token" } } },
+  { installation: {}, previous: { vault: { ...vault, tokenFile: "/run/token" } } },
 ];
 
 export const badKeyRefs: object[] = [
   {},
+  { previous: { file: { path: "/etc/key" } } },
+  { file: { path: "/etc/key" }, previous: {} },
   { installation: {}, file: { path: "/etc/key" } },
   { file: { path: "relative" } },
   { secret: { name: "a/b" } },

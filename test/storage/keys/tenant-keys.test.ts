@@ -3,6 +3,8 @@ import { describe, expect, test } from "vitest";
 import { KeyRef } from "../../../src/resources/key-ref.ts";
 import type { BlobStore } from "../../../src/storage/blobs/blobs.ts";
 import { generateKeyList } from "../../../src/storage/keys/providers/key-list.ts";
+import { KeyRecords } from "../../../src/storage/keys/records.ts";
+import { serveDouble } from "../../support/service.ts";
 import { newKeyFile, scratchKeys, stateOf } from "./harness.ts";
 import { badKeyRefs, goodKeyRefs } from "./key-refs.ts";
 
@@ -138,11 +140,51 @@ describe("a change of key", () => {
   test("of the installation moves the tenants that have none of their own", async () => {
     const { keys, reopen, defaultKey, stored } = await underOwnKey();
     const dataKey = await keys.ensure("plain", undefined);
-    const later = reopen({ defaultKey: await newKeyFile() });
+    const later = reopen({ defaultKey: { ...(await newKeyFile()), previous: defaultKey } });
     await Promise.all(["acme", "plain"].map((tenant) => later.check(tenant, undefined)));
     await rm(defaultKey.file.path);
     expect(await later.open("plain")).toEqual(dataKey);
     expect(await stored()).toEqual([first, "keys/plain/0000000002"]);
+  });
+});
+
+describe("a record under a key that the operator has not named", () => {
+  test("has no token sent to its Vault", async () => {
+    const { keys, blobs, own } = await underOwnKey();
+    let calls = 0;
+    const address = await serveDouble((_request, response) => (calls++, response.end()));
+    const vault = { address, mount: "transit", key: "k", tokenFile: (await newKeyFile("hvs.dummy")).file.path };
+    const records = new KeyRecords(blobs);
+    const wrapped = { keyVersion: "1", ciphertext: "a b" };
+    await records.add("acme", await records.newest("acme"), { key: { vault }, isDefault: false, wrapped });
+
+    expect([await stateOf(keys, own), await stateOf(keys)]).toEqual(["unavailable", "unavailable"]);
+    await expect(keys.open("acme")).rejects.toMatchObject({ code: "key_unavailable" });
+    expect(calls).toBe(0);
+  });
+
+  test("is not opened, though its key works, until that is given as previous", async () => {
+    const { keys, own, named, dataKey, stored } = await underOwnKey();
+    const next = await newKeyFile();
+    named.length = 0;
+    expect(await keys.check("acme", next)).toEqual({
+      state: "unavailable",
+      message: expect.stringContaining("previous"),
+    });
+    await expect(keys.ensure("acme", next)).rejects.toMatchObject({ code: "key_unavailable" });
+    expect(await stateOf(keys, { ...next, previous: own })).toBe("available");
+    expect(await keys.open("acme")).toEqual(dataKey);
+    expect(await stored()).toEqual([second]);
+  });
+
+  test("is replaced in time, but only if it seals nothing", async () => {
+    const { keys, reopen, named, clock, dataKey } = await underOwnKey();
+    const empty = reopen({ holdsData: () => Promise.resolve(false) });
+    named.length = 0;
+    expect([await stateOf(keys), await stateOf(empty)]).toEqual(["unavailable", "unavailable"]);
+    clock.advance(2 * minuteMs);
+    expect([await stateOf(keys), await stateOf(empty)]).toEqual(["unavailable", "available"]);
+    expect(await keys.open("acme")).not.toEqual(dataKey);
   });
 });
 

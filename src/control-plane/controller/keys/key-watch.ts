@@ -96,10 +96,12 @@ export class KeyWatch {
     const watched = before ?? { key: found, wanted, lastGoodMs: -Infinity };
     // Only a good answer ends a revocation.
     const key = found.state === "unavailable" && watched.key.state === "revoked" ? watched.key : found;
+    // A check can replace a data key that was lost and sealed nothing, so one from before a failure is fetched anew.
+    const hasRecovered = key.state === "available" && watched.key.state !== "available";
     const isNews = before?.key.state !== key.state || !isDeepStrictEqual(before.wanted, wanted);
     this.watched.set(tenant, Object.assign(watched, { key, wanted }));
     if (key.state === "available") watched.lastGoodMs = this.clock.now();
-    if (key.state === "revoked") watched.dataKey = undefined;
+    if (key.state === "revoked" || hasRecovered) watched.dataKey = undefined;
     if (isNews) this.announce(tenant);
   }
 

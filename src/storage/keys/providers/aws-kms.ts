@@ -27,10 +27,11 @@ export function awsKmsProviders(endpoint: string | undefined): (ref: AwsKmsRef) 
       const { KeyId, CiphertextBlob } = Encrypted.parse(reply);
       return { keyVersion: KeyId, ciphertext: CiphertextBlob.toString("base64") };
     },
-    async unwrap(tenant, { keyVersion, ciphertext }, abortSignal) {
+    // Not by the ARN in `keyVersion`, which a forged record could make that of a stranger's key.
+    async unwrap(tenant, { ciphertext }, abortSignal) {
       const CiphertextBlob = Buffer.from(ciphertext, "base64");
-      const command = new DecryptCommand({ KeyId: keyVersion, CiphertextBlob, EncryptionContext: contextOf(tenant) });
-      const reply = await clientFor(keyVersion, region).send(command, { abortSignal }).catch(failFor(keyVersion));
+      const command = new DecryptCommand({ KeyId: keyId, CiphertextBlob, EncryptionContext: contextOf(tenant) });
+      const reply = await clientFor(keyId, region).send(command, { abortSignal }).catch(failFor(keyId));
       return Decrypted.parse(reply).Plaintext;
     },
   });
@@ -48,13 +49,15 @@ function failFor(keyId: string): (cause: unknown) => never {
 
 function failure(keyId: string, cause: Error): SpaceError {
   const said = `${cause.name}: ${cause.message}`;
-  return isRevocation(cause)
+  return isRevocation(keyId, cause)
     ? revoked(`The KMS key ${keyId} is disabled or gone (${said}). Enable it again.`, cause)
     : unavailable(`The KMS key ${keyId} cannot be used (${said}). Check KMS, the credentials and the policy.`, cause);
 }
 
-function isRevocation({ name, message }: Error): boolean {
-  if (name === "DisabledException" || name === "NotFoundException") return true;
+function isRevocation(keyId: string, { name, message }: Error): boolean {
+  if (name === "DisabledException") return true;
+  // An alias that is gone says nothing of the key that it led to.
+  if (name === "NotFoundException") return !/(^|:)alias\//.test(keyId);
   // The same exception reports a key store that is disconnected. A key awaits import once its material is deleted.
   return name === "KMSInvalidStateException" && /pending (replica )?deletion|pending import/i.test(message);
 }

@@ -1,10 +1,9 @@
-import type { AwsKmsRef, KeyRef } from "../../../resources/key-ref.ts";
+import type { AwsKmsRef, KeyPlace } from "../../../resources/key-ref.ts";
 import { unavailable, type KeyProvider } from "../provider.ts";
 import { keyListProvider } from "./key-list.ts";
 import { fileSource, secretSource, type Secrets } from "./sources.ts";
 
-/** `ref` names a key itself, and not the installation's. */
-export type KeyProviders = (ref: KeyRef) => Promise<KeyProvider>;
+export type KeyProviders = (place: KeyPlace) => Promise<KeyProvider>;
 
 export interface ProviderOptions {
   /** Absent outside a cluster. */

@@ -81,6 +81,15 @@ test("an outage blocks new starts only after 60 s, and stops nothing (case 47)",
   await h.reaches("late", { reason: "Started" });
 });
 
+test("a Tenant's status remembers the keys that it has named", async () => {
+  const [first, second] = [{ file: { path: "/missing/1" } }, { file: { path: "/missing/2" } }];
+  const namedKeys = async () => (await h.tenant())?.status.namedKeys;
+  await h.setTenant({ encryption: first });
+  await eventually(namedKeys).toEqual([first]);
+  await h.setTenant({ encryption: second });
+  await eventually(namedKeys).toEqual([second, first]);
+});
+
 test("a key that has never answered blocks at once", async () => {
   h.keyService.isDown = true;
   await createSandbox("plain");
