@@ -1,3 +1,5 @@
+import { createHash } from "node:crypto";
+import { Readable } from "node:stream";
 import type { NodeControl } from "../../../src/protocol/node-control.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { Sandbox, Transition } from "../../../src/resources/sandbox.ts";
@@ -6,7 +8,8 @@ import { pageBytes, type Repository, type SnapshotWriter } from "../../../src/st
 
 export const fakeFormat = "fake-1";
 
-const digest = "0".repeat(64);
+const image = Buffer.from("image");
+const digest = createHash("sha256").update(image).digest("hex");
 const images = { kernel: digest, initramfs: digest, tools: digest, root: digest };
 
 interface FakeVm {
@@ -79,7 +82,10 @@ export class FakeSessionHost implements NodeControl {
     const size = sandbox.status.size!;
     const needs = { engine: "qemu", vmmVersion: "0", cpu: "fake", format: fakeFormat, size, images } as const;
     const content = { needs, defaults: { user: "user", env: {} }, changes: { state: file, memory: file, disk: file } };
-    const commit = () => writer.commit({ ...content, takenMs: Date.now(), cause, label }, new AbortController().signal);
+    const commit = async () => {
+      await this.repository.images.ensure(digest, () => Readable.from([image]));
+      return writer.commit({ ...content, takenMs: Date.now(), cause, label }, new AbortController().signal);
+    };
     const committed = this.commits.then(commit, commit);
     this.commits = committed;
     return committed;

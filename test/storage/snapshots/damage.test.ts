@@ -12,6 +12,7 @@ const corrupt = failsWith("snapshot_corrupt");
 
 async function history() {
   const world = new World(new MemoryBlobs());
+  await world.storeImages();
   const { session, commit } = await world.start({ base });
   const [older, newest] = [await commit(one), await commit(two)];
   const packs = await world.names(`snapshots/${tenant}/packs/${session.uid}/`);

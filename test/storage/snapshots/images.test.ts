@@ -7,7 +7,7 @@ import { scratchFolder } from "../../support/scratch.ts";
 import { digestOf, FakeGuest, needs, signal } from "./guest.ts";
 import { Intercepted } from "./intercept.ts";
 import { MemoryBlobs } from "./memory-blobs.ts";
-import { failsWith, tenant, World } from "./world.ts";
+import { failsWith, newSession, tenant, World } from "./world.ts";
 
 const small = Buffer.from("r");
 const digest = needs.images.root;
@@ -57,15 +57,26 @@ test("an image stays while a snapshot needs it, with no key, and goes two collec
 
 test.each(["manifest", "chunk-0"])("a flipped bit in its %s is reported by a read and by verify", async (part) => {
   const world = new World(new MemoryBlobs());
-  await ensure(world);
+  await world.storeImages();
   const { info } = await (await world.start()).commit(new FakeGuest());
   await world.flipBit(
-    (await world.names("images/")).find((name) => name.endsWith(part))!,
+    (await world.names(`images/${digest}/`)).find((name) => name.endsWith(part))!,
     -1,
   );
   await expect(read(world)).rejects.toEqual(failsWith("snapshot_corrupt"));
   const { problems } = await world.repository.verify({ tenant }, signal);
   expect(problems).toMatchObject([{ object: expect.stringContaining(digest), snapshots: [info.id] }]);
+});
+
+test("an image that is wholly absent is reported, for the snapshots that need it", async () => {
+  const world = new World(new MemoryBlobs());
+  await world.storeImages();
+  const snapshot = await (await world.start()).commit(new FakeGuest());
+  await world.fork(snapshot, newSession(), 1, true);
+  const object = `images/${needs.images.kernel}`;
+  for (const name of await world.names(`${object}/`)) await world.blobs.delete(name);
+  const { problems } = await world.repository.verify({ tenant }, signal);
+  expect(problems).toEqual([{ object, message: "It is missing.", snapshots: [snapshot.info.id] }]);
 });
 
 test("an image that is asked for at any point of its removal outlasts that collection", async () => {

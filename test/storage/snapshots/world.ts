@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
 import { expect } from "vitest";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { BlobStore } from "../../../src/storage/blobs/blobs.ts";
@@ -6,7 +7,7 @@ import { gather } from "../../../src/storage/snapshots/ahead.ts";
 import { openRepository } from "../../../src/storage/snapshots/open.ts";
 import type { NewSnapshot, Repository, SessionRef, Snapshot } from "../../../src/storage/snapshots/repository.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
-import { FakeGuest, needs, range, restore, signal } from "./guest.ts";
+import { digestOf, FakeGuest, needs, range, restore, signal } from "./guest.ts";
 
 export const tenant = "acme";
 export const newSession = (of = tenant): SessionRef => ({ tenant: of, uid: randomUUID() });
@@ -81,7 +82,15 @@ export class World {
     expect(snapshot && (await restore(this.repository, snapshot)).summary).toEqual(guest.summary);
   }
 
+  /** What a node would have stored before its first commit. */
+  async storeImages(): Promise<void> {
+    for (const image of ["k", "i", "t", "r"]) {
+      await this.repository.images.ensure(digestOf(image), () => Readable.from([Buffer.from(image)]));
+    }
+  }
+
   async expectSound(): Promise<void> {
+    await this.storeImages();
     expect((await this.repository.verify({ tenant }, signal)).problems).toEqual([]);
   }
 

@@ -36,11 +36,6 @@ export class Images implements ImageStore {
     }
   }
 
-  /** Whether any part of it is stored. */
-  async has(digest: string): Promise<boolean> {
-    return (await this.copies(digest)).length > 0;
-  }
-
   async *read(digest: string): AsyncGenerator<Buffer> {
     const copy = await this.usableCopy(digest);
     let chunks: number | undefined;

@@ -71,10 +71,13 @@ class Checker {
     const entry = bytes && decodeEntry(listed, bytes);
     if (!entry || !isSnapshot(entry)) return [];
     const damage: Corruption[][] = [];
-    for (const { root } of Object.values((await openEntry(this.access.key, entry)).body.files)) {
+    const { files, needs } = (await openEntry(this.access.key, entry)).body;
+    for (const { root } of Object.values(files)) {
       if (root) damage.push(await this.node(root, rootLevel));
     }
-    for (const digest of entry.header.images) damage.push(await this.image(digest));
+    // A disk-only snapshot boots on its node's own kernel and tools.
+    for (const digest of files.memory ? entry.header.images : [needs.images.root])
+      damage.push(await this.image(digest));
     return damage.flat();
   }
 
@@ -92,10 +95,8 @@ class Checker {
     return this.once(frameKey(frame), () => this.reader.frames(frame.pack, [frame.index]).then(() => []));
   }
 
-  /** One that was never stored is no damage: a node that has built the same image needs none. */
   private image(digest: string): Promise<Corruption[]> {
     return this.once(digest, async () => {
-      if (!(await this.images.has(digest))) return [];
       for await (const chunk of this.images.read(digest)) {
         this.signal.throwIfAborted();
         this.otherBytes += chunk.length;
