@@ -103,7 +103,11 @@ export class MirroringRecorder implements Recorder {
 
   private async capture(freeze: boolean, call: Call): Promise<Instant> {
     const { supervisor, checkouts, clock } = this.parts;
-    const capturing = checkouts.withRoom(() => supervisor.capture({ id: this.id, freeze }, call));
+    const capturing = checkouts.withRoom(async () => {
+      // A second try that nobody waits for would write over the next recording's capture while that is being stored.
+      call.signal.throwIfAborted();
+      return supervisor.capture({ id: this.id, freeze }, call);
+    });
     const { head, items } = await unlessAborted(capturing, call.signal);
     // Taken afterwards, so that a snapshot never holds anything that happened later than its time.
     const takenMs = clock.now();
