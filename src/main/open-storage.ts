@@ -9,7 +9,7 @@ import type { TenantKeys } from "../storage/keys/keys.ts";
 import { openProviders } from "../storage/keys/providers/open.ts";
 import type { Secrets } from "../storage/keys/providers/sources.ts";
 import { openTenantKeys } from "../storage/keys/tenant-keys.ts";
-import { holdsData } from "../storage/snapshots/holds-data.ts";
+import { holdsData, holdsSealed } from "../storage/snapshots/holds-data.ts";
 import type { ResourceStore } from "../storage/store/store.ts";
 import { homeFiles } from "./local/home.ts";
 import type { Settings } from "./settings.ts";
@@ -45,6 +45,7 @@ export async function openKeys(settings: Settings, { secrets, store, ...wiring }
       const tenant = await store?.get(tenantKind, { name });
       return [generated, ...placesIn(tenant?.spec.encryption), ...(tenant?.status.namedKeys ?? [])];
     },
+    holdsSealed: (tenant) => holdsSealed(wiring.blobs, tenant),
     holdsData: (tenant) => holdsData(wiring.blobs, tenant),
   });
 }

@@ -112,6 +112,24 @@ test("a data key is kept for as long as the repository holds anything of its ten
   expect(await keys.check("acme", undefined)).toEqual({ state: "available" });
 });
 
+test("a key record that is missing beside snapshots is an outage, and no other data key is made", async () => {
+  const { blobs, keys } = await open({ SPACE_HOME: await scratchFolder() });
+  const world = new World(blobs);
+  await keys.ensure("acme", undefined);
+  const { session, commit } = await world.start();
+  await commit(template);
+  await blobs.delete("keys/acme/0000000001");
+  expect(await keys.check("acme", undefined)).toMatchObject({
+    state: "unavailable",
+    message: expect.stringContaining("Restore keys/"),
+  });
+  await expect(keys.ensure("acme", undefined)).rejects.toMatchObject({ code: "key_unavailable" });
+  expect(await world.names("keys/")).toEqual([]);
+
+  await world.expectFreedWith([session]);
+  expect(await keys.ensure("acme", undefined)).toHaveLength(32);
+});
+
 test("the storage settings are read", () => {
   const environment = { SPACE_S3_BUCKET: "b", SPACE_S3_PREFIX: "/a//b", SPACE_DEFAULT_KEY: '{"secret":{"name":"s"}}' };
   expect(readSettings(environment, "/")).toMatchObject({

@@ -16,6 +16,8 @@ export interface TenantKeysOptions extends Naming {
   blobs: BlobStore;
   providers: KeyProviders;
   /** Whether anything is stored under the tenant's data key. */
+  holdsSealed: (tenant: string) => Promise<boolean>;
+  /** Whether anything is, or a session may be about to store something. */
   holdsData: (tenant: string) => Promise<boolean>;
   clock: Clock;
   logger: Logger;
@@ -60,7 +62,7 @@ class StoredKeys implements TenantKeys {
 
   private async unwrapNewest(tenant: string, wanted: KeyRef | undefined, ifNone: () => Promise<StoredRecord>) {
     try {
-      const record = (await this.records.newest(tenant)) ?? (await ifNone());
+      const record = (await this.read(tenant)) ?? (await ifNone());
       return await openRecord(this.wrapper, tenant, record, await planOpening(this.options, tenant, wanted, record));
     } catch (error) {
       throw hasCode(error, "key_revoked", "key_unavailable") ? error : unavailable(toError(error).message, error);
@@ -114,9 +116,18 @@ class StoredKeys implements TenantKeys {
     return replaced ?? false;
   }
 
+  /** Undefined only for a tenant that needs no record yet. A second data key would make its snapshots look damaged. */
+  private async read(tenant: string): Promise<StoredRecord | undefined> {
+    const record = await this.records.newest(tenant);
+    if (record || !(await this.options.holdsSealed(tenant))) return record;
+    throw unavailable(
+      `The blob store has snapshots of ${tenant} but not their data key. Restore keys/${tenant}/, or delete its sessions.`,
+    );
+  }
+
   private async readOrRecall(tenant: string): Promise<StoredRecord | undefined> {
-    // A damaged record is no outage of the store, and is reported.
-    const outcome = await this.ifStoreAllows(tenant, () => this.records.newest(tenant).catch(ifDamaged));
+    // A record that is damaged or missing is no outage of the store, and is reported.
+    const outcome = await this.ifStoreAllows(tenant, () => this.read(tenant).catch(ifDamaged));
     if (outcome instanceof Error) throw outcome;
     return this.records.lastRead(tenant);
   }

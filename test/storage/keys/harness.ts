@@ -34,6 +34,7 @@ export async function scratchKeys(providerOptions: ProviderOptions = {}) {
     providers: openProviders(providerOptions),
     defaultKey: await newKeyFile(),
     namedKeys: () => Promise.resolve(named),
+    holdsSealed: () => Promise.resolve(false),
     holdsData: () => Promise.resolve(true),
     clock: new ManualClock(),
     logger: pino({ level: "silent" }),
