@@ -24,7 +24,7 @@ import {
   type Difference,
   type Instant,
 } from "./difference.ts";
-import { imagesOf, type ImageTransfers } from "./image-transfers.ts";
+import type { ImageTransfers } from "./image-transfers.ts";
 import type { Turns } from "./turns.ts";
 import { unending, unlessAborted } from "./waiting.ts";
 
@@ -53,6 +53,7 @@ export class MirroringRecorder implements Recorder {
   private writer: SnapshotWriter | undefined;
   /** The files of the writer's parent, or of the template if it has none. */
   private mirror: Checkout | undefined;
+  private areImagesKept = false;
   private recording: Promise<unknown> = Promise.resolve();
   private readonly id: string;
 
@@ -115,14 +116,14 @@ export class MirroringRecorder implements Recorder {
   }
 
   private async store(instant: Instant, { cause, label }: Recording, call: Call) {
-    const { supervisor, images } = this.parts;
+    const { supervisor } = this.parts;
     const { needs, templateId } = (this.origin ??= await supervisor.describe({ id: this.id }, call));
     const writer = (this.writer ??= await this.openWriter());
     const { parent } = writer;
     const mirror = (this.mirror ??= await this.checkOut(parent, call));
     const difference = await findDifference(supervisor, { instant, mirror: mirror.files, size: needs.size }, call);
 
-    await images.upload(imagesToEnsure(needs, parent), call.signal);
+    await this.storeImages(needs, parent, call);
     const data = parent ? undefined : await findData(supervisor, mirror.files, call);
     const base = data && templateId ? { id: templateId, read: () => readDifference(data, mirror.files) } : undefined;
     const changes = readDifference(difference, instant);
@@ -132,6 +133,13 @@ export class MirroringRecorder implements Recorder {
     );
     await this.catchUp(mirror, snapshot, instant, difference);
     return snapshot;
+  }
+
+  /** Only a stored snapshot keeps them, and a slow first commit can outlast them. So they are checked once more after it. */
+  private async storeImages(needs: SnapshotNeeds, parent: Snapshot | undefined, { signal }: Call): Promise<void> {
+    if (this.areImagesKept) return;
+    await this.parts.images.upload(Object.values(needs.images), signal);
+    this.areImagesKept = parent?.info.diskOnly === false;
   }
 
   private async openWriter(): Promise<SnapshotWriter> {
@@ -160,10 +168,4 @@ export class MirroringRecorder implements Recorder {
       logger.warn({ err, session: this.of.session.uid }, "could not keep a copy of a snapshot on the node");
     }
   }
-}
-
-/** The parent keeps its own images from being collected. */
-function imagesToEnsure(needs: SnapshotNeeds, parent: Snapshot | undefined): string[] {
-  const kept = parent ? imagesOf(parent) : [];
-  return Object.values(needs.images).filter((digest) => !kept.includes(digest));
 }

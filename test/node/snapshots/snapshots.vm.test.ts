@@ -9,6 +9,7 @@ import { mostUnansweredProbes, probeIntervalMs } from "../../../src/node/pool/vm
 import { download } from "../../../src/node/snapshots/download.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { SnapshotNeeds } from "../../../src/resources/snapshot.ts";
+import { gather } from "../../../src/storage/snapshots/ahead.ts";
 import type { Snapshot } from "../../../src/storage/snapshots/repository.ts";
 import { vmmsOf } from "../../support/host-processes.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
@@ -47,8 +48,11 @@ it("stores a chain of snapshots bit for bit, past a failed upload and an agent's
   const first = await pod.startAgent();
   const running = await first.begin();
   await sh(running.vm, write("1"));
-  await running.record();
+  const { images } = (await running.record()).info.needs;
+  // As if the first commit had taken longer than two collections.
+  await rm(join(pod.node.home, "blobs/images", images.initramfs), { recursive: true });
   const idle = await running.record();
+  expect(await gather(pod.repository.images.read(images.initramfs))).not.toEqual([]);
   expect(idle.info.storedBytes).toBeLessThan(2 ** 20);
   expect(first.logs.at(-1)).toMatchObject({
     msg: "snapshot stored",
@@ -66,9 +70,10 @@ it("stores a chain of snapshots bit for bit, past a failed upload and an agent's
   const adopted = (await pod.startAgent()).adopt(running.vm.machine.id, running.session, 1);
   expect(await sh(adopted.vm, read)).toBe(written("1", "2"));
   await adopted.record();
+  pod.ensure.mockClear();
   const last = await adopted.record("Pause");
   await expectStoredExactly(last);
-  expect(pod.ensure.mock.calls.map(([digest]) => digest)).toEqual(Object.values(last.info.needs.images));
+  expect(pod.ensure).not.toHaveBeenCalled();
   await adopted.end();
 
   const { vm } = await (await pod.startAgent()).resume(last, 2);
