@@ -37,7 +37,7 @@ const deployment = {
     maxUnavailable: z.union([count, text.regex(/^[0-9]+%$/)]),
   }),
 };
-const { secret, awsKms, vault } = KeyRef.shape;
+const { secret, awsKms, vault, previous } = KeyRef.shape;
 
 /** The source of the chart's values.schema.json. charts/space/values.yaml explains each value and gives its default. */
 export const ChartValues = z.strictObject({
@@ -68,7 +68,12 @@ export const ChartValues = z.strictObject({
   tls: z.strictObject({ api: givenSecret, controller: givenSecret, node: givenSecret }),
   encryption: z.strictObject({
     // A pod has no key file, and the default cannot name itself.
-    defaultKey: z.strictObject({ secret, awsKms, vault }).meta({ maxProperties: 1 }),
+    defaultKey: z.union([
+      z.strictObject({}),
+      ...Object.entries({ secret, awsKms, vault }).map(([field, place]) =>
+        z.strictObject({ [field]: place.unwrap(), previous }),
+      ),
+    ]),
     secrets: z.array(existingSecret.min(1)),
     kmsEndpoint: endpoint,
   }),

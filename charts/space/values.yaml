@@ -67,6 +67,7 @@ tls:
 encryption:
   # For tenants that name none, in the form of a Tenant's spec.encryption: { awsKms: { keyId: ... } },
   # { vault: { address: ..., key: ..., tokenSecret: { name: ... } } } or { secret: { name: ... } }.
+  # When you replace one that you gave, name it as `previous` beside the new one, and list its Secret below.
   # If empty, the controller makes a Secret once. Deleting that revokes the key.
   defaultKey: {}
   # The Secrets of this namespace that hold tenants' keys or Vault tokens. No other can be named in a Tenant.

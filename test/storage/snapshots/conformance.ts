@@ -243,11 +243,12 @@ export function repositoryConformance(open: () => Promise<BlobStore>): void {
       const world = await newWorld();
       const [a, b] = [await world.start(), await world.start()];
       for (const [seed, { commit }] of [a, b, a, a, b, b, a].entries()) await commit(filled(seed), { cause: "Idle" });
-      const outcome = await world.tidy([], 4.5 * filledBytes);
+      expect((await world.tidy([], 0)).trimmed.size, "history that no Session names").toBe(0);
+      const outcome = await world.tidy([a.session, b.session], 4.5 * filledBytes);
       expect(Object.fromEntries(outcome.trimmed)).toEqual({ [a.session.uid]: 2, [b.session.uid]: 1 });
       expect(outcome.storedBytes).toBeLessThan(4.5 * filledBytes);
 
-      await world.tidy([], 0);
+      await world.tidy([a.session, b.session], 0);
       await world.expectRestores(await world.repository.newest(a.session), filled(6));
       await world.expectRestores(await world.repository.newest(b.session), filled(5));
     });
@@ -259,6 +260,7 @@ export function repositoryConformance(open: () => Promise<BlobStore>): void {
       const fork = await world.fork(await commit(second));
       const names = await world.names();
       world.revoked = true;
+      await world.tidy([session]);
       await world.tidy([session], 0);
       expect(await world.names()).toEqual(names);
       await world.repository.deleteSession(session);

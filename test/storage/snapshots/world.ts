@@ -60,12 +60,13 @@ export class World {
     return this.repository.branch({ source, into, run, requestId: `request-${run}`, diskOnly });
   }
 
-  /** The sessions that are named keep only what never expires. */
-  tidy(expire: SessionRef[] = [], quotaBytes?: number) {
+  /** The sessions that are named keep only what never expires, unless it is the quota that is to trim them. */
+  tidy(named: SessionRef[] = [], quotaBytes?: number) {
+    const retentionSeconds = quotaBytes === undefined ? 0 : 3600;
     this.clock.advance(1);
     return this.repository.tidy(
       tenant,
-      { retentionSeconds: new Map(expire.map(({ uid }) => [uid, 0])), quotaBytes },
+      { retentionSeconds: new Map(named.map(({ uid }) => [uid, retentionSeconds])), quotaBytes },
       signal,
     );
   }

@@ -41,7 +41,9 @@ export class Tidier {
     const trimmed = new Map<string, number>();
     // History that only ever grew frees next to nothing, so each round that falls short reaches twice as far.
     for (let reach = 1; complete && storedBytes > (policy.quotaBytes ?? Infinity); reach *= 2) {
-      const histories = (await this.sessions(collection)).map(({ snapshots }) => snapshots);
+      const histories = (await this.sessions(collection))
+        .filter(({ log }) => policy.retentionSeconds.has(log.session.uid))
+        .map(({ snapshots }) => snapshots);
       const oldest = overQuota(histories, (storedBytes - (policy.quotaBytes ?? 0)) * reach);
       if (!(await this.remove(collection, oldest))) break;
       for (const { session } of oldest) trimmed.set(session.uid, (trimmed.get(session.uid) ?? 0) + 1);
