@@ -13,7 +13,7 @@ export class Idleness {
 
   constructor(
     private readonly clock: Clock,
-    private readonly onIdle: () => void,
+    private readonly listener: { onIdle: () => void; onCall: () => void },
   ) {
     this.lastCallMs = clock.now();
   }
@@ -28,6 +28,7 @@ export class Idleness {
   touch(): void {
     this.lastCallMs = this.clock.now();
     this.arm();
+    this.listener.onCall();
   }
 
   /** The same guest, with each call counted until its reply has ended. */
@@ -64,7 +65,7 @@ export class Idleness {
   private arm(): void {
     this.cancel?.();
     if (this.limitMs === 0 || this.openCalls > 0) return;
-    this.cancel = this.clock.after(this.lastCallMs + this.limitMs - this.clock.now(), this.onIdle);
+    this.cancel = this.clock.after(this.lastCallMs + this.limitMs - this.clock.now(), this.listener.onIdle);
   }
 }
 

@@ -25,6 +25,7 @@ export interface KeeperOptions {
 
 type Job = "rolling" | "manual" | "sleep" | "suspend" | "evacuate" | "seal";
 
+const endsVm = (job: Job) => job !== "rolling" && job !== "manual";
 const mostWaitingSnapshots = 16;
 const ended = () => new SpaceError("not_running", "The session's VM has ended.");
 
@@ -41,7 +42,10 @@ export class SessionKeeper {
   constructor(private readonly options: KeeperOptions) {
     this.failures = options.failures;
     this.lastRequestId = options.failures.suspendFailure?.requestId;
-    this.idleness = new Idleness(options.clock, () => void this.sleep());
+    this.idleness = new Idleness(options.clock, {
+      onIdle: () => void this.sleep(),
+      onCall: () => this.jobs.callOff((job) => job === "sleep"),
+    });
   }
 
   follow({ intervalSeconds, idleSeconds, suspend }: SessionBinding): void {
@@ -62,8 +66,7 @@ export class SessionKeeper {
 
   async touch(): Promise<void> {
     this.idleness.touch();
-    this.jobs.callOff((job) => job === "sleep");
-    while (this.jobs.count((job) => job !== "rolling" && job !== "manual") > 0) await this.jobs.drained();
+    await this.jobs.untilNone(endsVm);
     if (this.isOver) throw ended();
   }
 
@@ -79,6 +82,8 @@ export class SessionKeeper {
   async evacuate(): Promise<void> {
     this.jobs.callOff((job) => job === "rolling");
     await this.endWith("evacuate", endings.evacuate).catch(() => undefined);
+    // A seal may have taken its place, and the caller is about to let the VM go.
+    await this.jobs.untilNone((job) => job === "seal");
   }
 
   /** If no snapshot can be stored, the guest stays frozen, and the caller must destroy it all the same. */
@@ -93,7 +98,7 @@ export class SessionKeeper {
     this.cancelRolling?.();
     this.idleness.setLimit(0);
     this.jobs.callOff(() => true, ended());
-    await this.jobs.drained();
+    await this.jobs.untilNone(() => true);
   }
 
   /** The next is counted from the end of the last, so a slow store makes snapshots rarer and builds no backlog. */

@@ -145,6 +145,33 @@ it("stays awake for a call that comes while it is falling asleep", async () => {
   expect([recorder.frozen, seen.ends]).toEqual([false, []]);
 });
 
+it("stays awake for a call that reaches the guest only after its touch has worn off", async () => {
+  const { keeper, recorder, seen, pass } = keep({ idleSeconds: 1 });
+  recorder.gate = never;
+  await keeper.touch();
+  await pass(1);
+  void keeper.watch({ waitProcess: () => never }).waitProcess({}, new AbortController());
+  await pass(0);
+  expect([recorder.tries, recorder.frozen, seen.ends]).toEqual([1, false, []]);
+});
+
+it("does not keep a call waiting for a slow snapshot that a sleep is queued behind", async () => {
+  const { keeper, recorder, pass } = keep({ intervalSeconds: 5, idleSeconds: 10 });
+  recorder.gate = never;
+  await pass(20);
+  expect(await Promise.race([keeper.touch(), settle("waiting")])).toBeUndefined();
+});
+
+it("holds an evacuation until the seal that overtook it is stored", async () => {
+  const { keeper, recorder, seen, pass } = keep();
+  recorder.gate = never;
+  const endsAtEvacuation = keeper.evacuate().then(() => [...seen.ends]);
+  await pass(1);
+  recorder.gate = pass(1);
+  await keeper.seal();
+  expect(await endsAtEvacuation).toEqual(["Sealed"]);
+});
+
 it("ends a VM that has been fenced", async () => {
   const { recorder, seen, pass } = keep({ intervalSeconds: 1 });
   recorder.failure = new SpaceError("fenced", "");
