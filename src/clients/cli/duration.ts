@@ -7,8 +7,8 @@ export function parseDuration(text: string): number | undefined {
   return Number(amount) * (Object.entries(secondsIn).find(([name]) => name === unit)?.[1] ?? 1);
 }
 
-/** In the largest unit of which there are at least two, rounded down. */
-export function formatDuration(seconds: number): string {
+/** In the largest unit of which there are at least two, rounded down by default. */
+export function formatDuration(seconds: number, round = Math.floor): string {
   const [unit, size] = Object.entries(secondsIn).find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  return `${Math.max(Math.floor(seconds / size), 0)}${unit}`;
+  return `${Math.max(round(seconds / size), 0)}${unit}`;
 }

@@ -8,7 +8,7 @@ export function warnOfRollback({ name, rolledBack }: SessionReply, withinMs = In
   const { reason, lostAt, snapshot, seconds } = rolledBack;
   if (Date.now() - Date.parse(lostAt) > withinMs) return;
   const where = snapshot === undefined ? "its template" : `the snapshot ${snapshot}`;
-  // Rounded down, "up to" would understate the loss.
-  const lost = seconds < 120 ? `up to ${seconds}s` : `about ${formatDuration(seconds)}`;
-  warn(`The session ${name} lost its VM at ${lostAt} (${reason}), and rolled back ${lost}, to ${where}.`);
+  // It is only a bound: a server that was killed learns of the loss at its next start, which may be days later.
+  const lost = formatDuration(seconds, Math.ceil);
+  warn(`The session ${name} had lost its VM by ${lostAt} (${reason}), and rolled back at most ${lost}, to ${where}.`);
 }

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from "commander";
+import { Argument, InvalidArgumentError, Option, type Command } from "commander";
 import type { SessionBody } from "../../resources/rest-sessions.ts";
 import { parseDuration } from "./duration.ts";
 import { parseWholeSeconds } from "./options.ts";
@@ -26,6 +26,11 @@ export function withSessionOptions(command: Command): Command {
 
 export function sessionFieldsFrom({ idle, snapshotInterval, retention, onExpiry }: SessionOptions): SessionBody {
   return { idleSeconds: idle, onExpiry, snapshots: { intervalSeconds: snapshotInterval, retentionSeconds: retention } };
+}
+
+/** For commands that take only sessions. `session/NAME` means the same to them as to those that take sandboxes too. */
+export function sessionArgument(syntax = "<name>", description?: string): Argument {
+  return new Argument(syntax, description).argParser((text) => text.replace(/^session\//, ""));
 }
 
 export function withPointOptions(command: Command): Command {

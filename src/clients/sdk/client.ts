@@ -38,12 +38,12 @@ export class SpaceClient {
 
   /** The commands and files of a sandbox. It makes no request. */
   sandbox(name: string): GuestClient {
-    return new GuestClient(this.#transport, `/v1/sandboxes/${encodeURIComponent(name)}`);
+    return new GuestClient(this.#transport, `/v1/sandboxes/${encodeURIComponent(name)}`, "sandbox");
   }
 
   /** The commands and files of a session. It makes no request, and stays good across pauses and moves. */
   session(name: string): GuestClient {
-    return new GuestClient(this.#transport, `/v1/sessions/${encodeURIComponent(name)}`);
+    return new GuestClient(this.#transport, `/v1/sessions/${encodeURIComponent(name)}`, "session");
   }
 
   /** Reads all that the tenant's snapshots, or one session's, are made of. Damage is a result, not a failure. */

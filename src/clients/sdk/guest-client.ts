@@ -12,6 +12,7 @@ export class GuestClient {
   constructor(
     private readonly transport: Transport,
     private readonly path: string,
+    readonly kind: "sandbox" | "session",
   ) {
     this.processes = new Processes(transport, `${path}/processes`);
     this.files = new Files(transport, `${path}/files`);

@@ -1,7 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { withAttachedProcess } from "../../../src/clients/cli/attached.ts";
 import { applyManifest } from "../../../src/clients/cli/manifests/apply.ts";
 import { parseManifests } from "../../../src/clients/cli/manifests/parse.ts";
 import { deleteNamed, guestNamed } from "../../../src/clients/cli/target.ts";
+import { SpaceError } from "../../../src/resources/errors.ts";
 import { small, startWithSession } from "../../control-plane/api/session-harness.ts";
 
 test("a name that is both a sandbox's and a session's needs its kind", async () => {
@@ -35,4 +37,18 @@ test("a Session manifest is applied, and a rewind does not count as a change to 
   await sessions.restore("app", { snapshot: (await sessions.snapshot("app")).id });
   expect(await apply({})).toBe("unchanged");
   expect(await apply({ snapshots: { intervalSeconds: 5 } })).toBe("configured");
+});
+
+test.each([
+  ["a move", "link_reset", []],
+  ["a rewind", "session_rewound", []],
+  ["a broken connection", "unavailable", ["SIGHUP"]],
+] as const)("a shell that %s cuts off with %s is sent %j", async (_, code, expected) => {
+  const { api, client } = await startWithSession();
+  const sent: string[] = [];
+  api.guest.signalProcess = async ({ signal }) => (sent.push(signal), {});
+  api.guest.waitProcess = api.guest.getProcess;
+  const cutOff = () => Promise.reject(new SpaceError(code, "It was cut off."));
+  await expect(withAttachedProcess(client.session("work"), cutOff)).rejects.toMatchObject({ code });
+  expect(sent).toEqual(expected);
 });

@@ -22,7 +22,7 @@ test("a session is created, paused, forked, rewound, verified and deleted by nam
   const snapshot = await run("snapshots", "create", "work", "--label", "first");
   await run("exec", "work", "--", "sh", "-c", "echo two >> notes");
 
-  await run("pause", "work");
+  await run("pause", "session/work");
   expect(await space.run("exec", "work", "--", "true")).toMatchObject({
     code: 125,
     stderr: expect.stringMatching(/paused/),

@@ -16,9 +16,9 @@ export function addExec(program: Command, context: Context): void {
     .action(async (name: string, rest: string[], _options: unknown, exec: Command) => {
       const command = commandIn(rest, exec);
       const options = exec.opts<ProcessOptions>();
-      const { processes } = await guestNamed(await context.connect(), name);
-      context.exitCode = await withAttachedProcess(processes, (id, signal) =>
-        runInForeground(processes, { ...options, id, command }, signal),
+      const guest = await guestNamed(await context.connect(), name);
+      context.exitCode = await withAttachedProcess(guest, (id, signal) =>
+        runInForeground(guest.processes, { ...options, id, command }, signal),
       );
     });
 }

@@ -4,7 +4,7 @@ import type { Context } from "../context.ts";
 import { collectPair, countUpTo } from "../options.ts";
 import { print, printJson } from "../output.ts";
 import { whileWaiting } from "../progress.ts";
-import { withPointOptions } from "../session-options.ts";
+import { sessionArgument, withPointOptions } from "../session-options.ts";
 
 interface ForkOptions extends RestoreBody {
   count?: number;
@@ -15,7 +15,7 @@ interface ForkOptions extends RestoreBody {
 export function addFork(program: Command, context: Context): void {
   withPointOptions(program.command("fork"))
     .description("copy a session, as it is now or as it was, and print the name of each copy")
-    .argument("<name>")
+    .addArgument(sessionArgument())
     .addOption(new Option("--snapshot <id>", "one of its snapshots").conflicts("at"))
     .option("-n, --count <count>", "how many copies (default: 1)", countUpTo(mostForks))
     .option("-l, --label <KEY=VALUE>", "label the copies (repeatable)", collectPair)

@@ -3,12 +3,12 @@ import type { RestoreBody } from "../../../resources/rest-sessions.ts";
 import type { Context } from "../context.ts";
 import { print, printJson } from "../output.ts";
 import { whileWaiting } from "../progress.ts";
-import { withPointOptions } from "../session-options.ts";
+import { sessionArgument, withPointOptions } from "../session-options.ts";
 
 export function addRewind(program: Command, context: Context): void {
   const rewind = withPointOptions(program.command("rewind"))
     .description("take a session back to a snapshot, and print that snapshot's id; later ones are kept")
-    .argument("<name>")
+    .addArgument(sessionArgument())
     .argument("[snapshot]", "an id from `space snapshots`")
     .option("--json", "print the session as JSON")
     .action(async (name: string, snapshot: string | undefined, options: RestoreBody & { json?: boolean }) => {

@@ -27,9 +27,9 @@ export function addShell(program: Command, context: Context): void {
         );
         return;
       }
-      const { processes } = await guestNamed(await context.connect(), name);
-      context.exitCode = await withAttachedProcess(processes, (id, signal) =>
-        run(processes, { ...options, id, command }, signal),
+      const guest = await guestNamed(await context.connect(), name);
+      context.exitCode = await withAttachedProcess(guest, (id, signal) =>
+        run(guest.processes, { ...options, id, command }, signal),
       );
     });
 }

@@ -8,6 +8,7 @@ import { countUpTo } from "../options.ts";
 import { print, printJson } from "../output.ts";
 import { whileWaiting } from "../progress.ts";
 import { removeEach } from "../remove.ts";
+import { sessionArgument } from "../session-options.ts";
 
 const columns: Columns<SnapshotInfo> = {
   ID: ({ id }) => id,
@@ -24,7 +25,7 @@ export function addSnapshots(program: Command, context: Context): void {
   snapshots
     .command("ls", { isDefault: true })
     .description("list a session's snapshots, newest first; the word ls can be left out")
-    .argument("<name>")
+    .addArgument(sessionArgument())
     .option("-n, --limit <count>", "only the newest so many", countUpTo(Number.MAX_SAFE_INTEGER))
     .option("--json", "print them as JSON")
     .action(async (name: string, { limit, json }: { limit?: number; json?: boolean }) => {
@@ -36,7 +37,7 @@ export function addSnapshots(program: Command, context: Context): void {
   snapshots
     .command("create")
     .description("snapshot a session now, and print the snapshot's id")
-    .argument("<name>")
+    .addArgument(sessionArgument())
     .option("--label <text>", "a snapshot with a label never expires")
     .option("--json", "print the snapshot as JSON")
     .action(async (name: string, { label, json }: { label?: string; json?: boolean }) => {
@@ -48,7 +49,7 @@ export function addSnapshots(program: Command, context: Context): void {
   snapshots
     .command("rm")
     .description("delete snapshots of a session; its newest cannot be")
-    .argument("<name>")
+    .addArgument(sessionArgument())
     .argument("<id...>")
     .option("-f, --force", "a snapshot that does not exist is no error")
     .action(async (name: string, ids: string[], { force }: { force?: boolean }) => {
@@ -59,7 +60,7 @@ export function addSnapshots(program: Command, context: Context): void {
   snapshots
     .command("verify")
     .description("read and authenticate stored snapshots, and exit with 1 if any is damaged")
-    .argument("[name]", "one session; by default all of the tenant's")
+    .addArgument(sessionArgument("[name]", "one session; by default all of the tenant's"))
     .option("--json", "print the report as JSON")
     .action(async (session: string | undefined, { json }: { json?: boolean }) => {
       const client = await context.connect();
