@@ -15,6 +15,7 @@ import { openBoundedLog } from "./local/bounded-log.ts";
 import { attach } from "./local/control-client.ts";
 import { listenForControl } from "./local/control-server.ts";
 import { homeFiles, prepareHome, readOrCreate } from "./local/home.ts";
+import { findUnsavedSessions } from "./local/unsaved.ts";
 import { openStore } from "./open-store.ts";
 import type { Settings } from "./settings.ts";
 import { setUpMachine } from "./setup.ts";
@@ -24,7 +25,7 @@ import { Teardown } from "./teardown.ts";
 export async function serve(settings: Settings, options: ServeOptions, progress: Progress): Promise<void> {
   await prepareHome(settings.home);
   if (!options.background) await setUpMachine(settings, progress);
-  const output = options.background ? openBoundedLog(homeFiles(settings.home).log) : destination({ sync: true });
+  const output = options.background ? openBoundedLog(homeFiles(settings.home).log) : openStdout();
   const logger = pino({ level: settings.logLevel }, output);
 
   const lock = await claimHome(settings.home, options);
@@ -35,6 +36,11 @@ export async function serve(settings: Settings, options: ServeOptions, progress:
   } finally {
     for (const err of await teardown.run()) logger.error({ err }, "A part of the server did not stop cleanly");
   }
+}
+
+/** A terminal that has closed fails every write, which must not cut the shutdown short. Up to 1 MiB then waits. */
+function openStdout() {
+  return destination({ sync: true, maxLength: 2 ** 20 }).on("error", () => undefined);
 }
 
 async function claimHome(home: string, { background }: ServeOptions) {
@@ -57,7 +63,9 @@ async function runUntilLeaving(settings: Settings, options: ServeOptions, logger
   const leaving = departure.signal;
   const leave = (reason: string) => departure.abort(reason);
   // `once`, so that a second Ctrl-C ends a shutdown that is stuck.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => leave(signal));
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => leave(signal));
+  // A terminal that closes sends this twice, through the shell and through the kernel, and sessions are yet to be stored.
+  process.on("SIGHUP", () => leave("SIGHUP"));
 
   const activity = new Activity(clock, async () => !(await store.list(sandboxKind)).items.every(hasEnded));
   const control = await listenForControl(
@@ -76,6 +84,12 @@ async function runUntilLeaving(settings: Settings, options: ServeOptions, logger
 
   const store = await openStore(settings, logger, clock);
   teardown.add(() => store.close());
+  teardown.add(async () => {
+    const sessions = await findUnsavedSessions(store, settings.nodeName);
+    if (sessions.length === 0) return;
+    logger.error({ sessions }, "Sessions could not be stored, and will roll back to their last snapshots");
+    await control.tellUnsaved(sessions);
+  });
   const keyFile = settings.apiKey === undefined ? homeFiles(settings.home).apiKey : undefined;
   const apiKey = settings.apiKey ?? (await readOrCreate(homeFiles(settings.home).apiKey, generateApiKey));
   await installOperatorKey(store, apiKey);

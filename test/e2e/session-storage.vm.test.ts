@@ -1,6 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
+import { cliWith } from "../support/cli.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startServer } from "../support/server.ts";
 import { bytesUnder, filesHolding, filesUnder, flipBit } from "../support/stored-bytes.ts";
@@ -19,7 +20,10 @@ it("carries a session over a restart, a move and a crash, sealed, and never rest
   await server.sessions.create({ name: "work", snapshots: { intervalSeconds: 0 } });
   const { marker } = await plantWitness(server.guest);
   const stored = await advanceWitness(server.guest);
-  await server.stop();
+  // A terminal that closes hangs up twice.
+  process.kill(server.pid, "SIGHUP");
+  await expect.poll(server.log, { interval: 5 }).toContain("Shutting down");
+  await server.stop("SIGHUP");
   expect(await filesHolding(blobs, marker)).toEqual([]);
 
   // A server starts with no cache, so to the session this is another machine.
@@ -73,7 +77,7 @@ function withTinyDisk(folder: string): string[] {
   return ["unshare", "--mount", ...(asUser ? ["--map-current-user", "--keep-caps"] : []), "sh", "-c", script, folder];
 }
 
-it.each(["shelf", "blobs"])("says why a pause fails when the %s folder is full, and runs on", async (folder) => {
+it.each(["shelf", "blobs"])("runs on after a failed pause, and warns at a stop, when %s is full", async (folder) => {
   const home = await scratchFolder();
   await mkdir(join(home, folder));
   const { sessions, guest } = await serve(home, {}, withTinyDisk(join(home, folder)));
@@ -81,4 +85,7 @@ it.each(["shelf", "blobs"])("says why a pause fails when the %s folder is full, 
   await expect(sessions.pause("work")).rejects.toMatchObject({ code: "storage_full" });
   expect(await guest.exec({ command: "echo ok" })).toMatchObject({ stdout: "ok\n" });
   await expect.poll(() => sessions.get("work")).toMatchObject({ phase: "Running", state: "Running" });
+
+  const { code, stderr } = await cliWith({ SPACE_HOME: home }).run("stop");
+  expect([code, stderr]).toEqual([125, expect.stringMatching(/could not store .*: work\./)]);
 });

@@ -11,7 +11,7 @@ const patienceSeconds = 120;
 /** A hold on the local server, which does not leave for idleness until this process ends. */
 export interface Attachment {
   greeting: Greeting;
-  /** True once the server is gone, and false if it stays. */
+  /** True once the server is gone, and false if it stays. It fails if the server went with work unsaved. */
   ask(request: ControlRequest): Promise<boolean>;
 }
 
@@ -46,7 +46,12 @@ export async function attach(home: string): Promise<Attachment | undefined> {
     greeting: Greeting.parse(JSON.parse(greeting)),
     async ask(request) {
       socket.write(`${request}\n`);
-      return (await nextLine()) === undefined;
+      const answer = await nextLine();
+      const [, unsaved] = /^unsaved (.+)$/.exec(answer ?? "") ?? [];
+      if (unsaved === undefined) return answer === undefined;
+      await nextLine();
+      const message = `The local server has stopped, but could not store these sessions, which will roll back to their last snapshots: ${unsaved.replaceAll(" ", ", ")}. Its log says why.`;
+      throw new SpaceError("snapshot_failed", message);
     },
   };
 }

@@ -15,6 +15,8 @@ export interface ControlHandlers {
 export interface ControlServer {
   /** Greets the commands that are waiting, and those to come. */
   announce(greeting: Greeting): void;
+  /** Tells the commands that asked it to stop which sessions that has cost work. */
+  tellUnsaved(sessions: string[]): Promise<unknown>;
   /** Takes no more connections. Those that are open end with this process, which is how they learn that it is gone. */
   close(): void;
 }
@@ -27,13 +29,17 @@ export async function listenForControl(
 ): Promise<ControlServer> {
   let announce: ControlServer["announce"] = () => undefined;
   const announced = new Promise<Greeting>((resolve) => (announce = resolve));
+  const stoppers = new Set<Socket>();
 
   async function converse(socket: Socket): Promise<void> {
     const greeting = await announced;
     if (leaving.aborted) return;
     socket.write(`${JSON.stringify(greeting)}\n`);
     for await (const request of createInterface({ input: socket })) {
-      if (request === "stop") handlers.stop();
+      if (request === "stop") {
+        stoppers.add(socket);
+        handlers.stop();
+      }
       if (request === "retire" && !(await handlers.retire())) socket.write("busy\n");
     }
   }
@@ -48,6 +54,10 @@ export async function listenForControl(
   await once(server.listen(address.path), "listening");
   return {
     announce,
+    tellUnsaved(sessions) {
+      const line = `unsaved ${sessions.join(" ")}\n`;
+      return Promise.all([...stoppers].map((socket) => new Promise((resolve) => socket.write(line, resolve))));
+    },
     close() {
       server.close();
       address.close();

@@ -7,6 +7,7 @@ import { z } from "zod";
 //   server: a Greeting, once it is ready. It is not idle for as long as the connection stays open.
 //   client: "stop", or "retire" to stop it only if it is otherwise idle.
 //   server: "busy" if it will not retire. Otherwise the connection closes when its process has ended.
+//   server: after "stop", "unsaved NAME..." if it could not store those sessions.
 //
 // Commands of one release meet servers of another, so add to this and change none of it.
 
