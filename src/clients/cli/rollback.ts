@@ -2,6 +2,9 @@ import type { SessionReply } from "../../resources/rest-sessions.ts";
 import { formatDuration } from "./duration.ts";
 import { warn } from "./output.ts";
 
+/** After this, a command that merely uses a session no longer speaks of its rollback. `ls` and `resume` still do. */
+export const newsMs = 24 * 3600_000;
+
 /** Says that a session has lost work, if it has within that time. */
 export function warnOfRollback({ name, rolledBack }: SessionReply, withinMs = Infinity): void {
   if (!rolledBack) return;

@@ -2,10 +2,7 @@ import { SpaceError } from "../../resources/errors.ts";
 import type { SessionReply } from "../../resources/rest-sessions.ts";
 import type { SpaceClient } from "../sdk/client.ts";
 import type { GuestClient } from "../sdk/guest-client.ts";
-import { warnOfRollback } from "./rollback.ts";
-
-/** After this, a command that merely uses a session no longer speaks of its rollback. `ls` and `resume` still do. */
-const newsMs = 24 * 3600_000;
+import { newsMs, warnOfRollback } from "./rollback.ts";
 
 /** A sandbox, unless it has `session`. */
 interface Target {

@@ -35,12 +35,12 @@ export const endings = {
     retryMs: 60_000,
     limitMs: 90_000,
   },
-  // A revocation is noticed within 15 s, and must have taken hold within 60.
+  // A key is checked every 15 s, a check may take 10, and the VM and the cache must be gone within 60.
   seal: {
     cause: "Seal",
     reason: "Sealed",
     message: "Its tenant's key was revoked. Its session is sealed until the key is back.",
-    retryMs: 40_000,
-    limitMs: 40_000,
+    retryMs: 30_000,
+    limitMs: 30_000,
   },
 } as const satisfies Record<string, Ending>;

@@ -124,7 +124,8 @@ export class SessionKeeper {
 
   private async suspend(requestId: string, ending: Ending): Promise<void> {
     await this.endWith("suspend", ending).catch((error: unknown) => {
-      if (!hasCode(error, "cancelled")) this.report({ suspendFailure: { requestId, ...describe(error) } });
+      // A seal that overtakes it stores the session just as well.
+      if (!hasCode(error, "cancelled", "key_revoked")) this.report({ suspendFailure: { requestId, ...describe(error) } });
     });
   }
 

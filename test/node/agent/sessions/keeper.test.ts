@@ -189,9 +189,19 @@ it("seals at once when the key is revoked in the middle of a snapshot", async ()
   expect([recorder.stored, seen.ends]).toEqual([["Seal"], ["Sealed"]]);
 });
 
+it("reports no failure of a pause that a seal completes", async () => {
+  const { keeper, recorder, seen, pass } = keep();
+  recorder.gate = never;
+  keeper.follow({ intervalSeconds: 0, idleSeconds: 0, ...pause("a") });
+  await pass(1);
+  recorder.gate = pass(1);
+  await keeper.seal();
+  expect([keeper.failures, seen.ends]).toEqual([{}, ["Sealed"]]);
+});
+
 it("gives up a seal in time, and leaves the guest frozen", async () => {
   const { keeper, recorder, seen, pass } = keep();
   recorder.gate = never;
-  await Promise.all([keeper.seal(), pass(40)]);
+  await Promise.all([keeper.seal(), pass(30)]);
   expect([recorder.frozen, seen.ends]).toEqual([true, []]);
 });
