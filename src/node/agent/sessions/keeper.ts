@@ -125,7 +125,8 @@ export class SessionKeeper {
   private async suspend(requestId: string, ending: Ending): Promise<void> {
     await this.endWith("suspend", ending).catch((error: unknown) => {
       // A seal that overtakes it stores the session just as well.
-      if (!hasCode(error, "cancelled", "key_revoked")) this.report({ suspendFailure: { requestId, ...describe(error) } });
+      if (!hasCode(error, "cancelled", "key_revoked"))
+        this.report({ suspendFailure: { requestId, ...describe(error) } });
     });
   }
 
