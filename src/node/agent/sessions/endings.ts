@@ -35,12 +35,12 @@ export const endings = {
     retryMs: 60_000,
     limitMs: 90_000,
   },
-  // A key is checked every 15 s, a check may take 10, and the VM and the cache must be gone within 60.
+  // A key is checked every 15 s, a refusal may take 5 to arrive, and the VM and the cache must be gone within 60.
   seal: {
     cause: "Seal",
     reason: "Sealed",
     message: "Its tenant's key was revoked. Its session is sealed until the key is back.",
-    retryMs: 30_000,
-    limitMs: 30_000,
+    retryMs: 35_000,
+    limitMs: 35_000,
   },
 } as const satisfies Record<string, Ending>;

@@ -202,6 +202,6 @@ it("reports no failure of a pause that a seal completes", async () => {
 it("gives up a seal in time, and leaves the guest frozen", async () => {
   const { keeper, recorder, seen, pass } = keep();
   recorder.gate = never;
-  await Promise.all([keeper.seal(), pass(30)]);
+  await Promise.all([keeper.seal(), pass(35)]);
   expect([recorder.frozen, seen.ends]).toEqual([true, []]);
 });
