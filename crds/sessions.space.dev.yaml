@@ -355,6 +355,9 @@ spec:
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991
+                hasHistory:
+                  description: It has been suspended, so it never begins again from its template.
+                  type: boolean
                 runningSince:
                   description: When its present VM became ready.
                   type: string

@@ -61,6 +61,7 @@ export const SessionStatus = z.object({
   run: z.int().optional().describe("Rises with each start. Only the latest run can store a snapshot."),
   sandbox: z.object({ name: z.string(), uid: z.string() }).optional().describe("Its Sandbox, while it has one."),
   timeline: z.int().optional().describe("Rises with each rewind and rollback. Output cursors belong to one."),
+  hasHistory: z.boolean().optional().describe("It has been suspended, so it never begins again from its template."),
   runningSince: z.string().optional().describe("When its present VM became ready."),
   suspend: SessionBinding.shape.suspend.describe("Set from when its VM is asked to stop until its node has answered."),
   rewinding: z

@@ -200,6 +200,15 @@ describe("sessions' storage", () => {
     expect(env("uninstall").SPACE_BLOBS_STAY).toBe(String(!("emptyDir" in volume)));
   });
 
+  test("replaces the controller when it changes, and not the nodes", async () => {
+    const [before, after] = [
+      await render({ s3: { folder: { node: "a" } } }),
+      await render({ s3: { folder: { node: "b" } } }),
+    ];
+    expect(after.find("Deployment", "controller").spec).not.toEqual(before.find("Deployment", "controller").spec);
+    expect(after.find("DaemonSet", "node").spec).toEqual(before.find("DaemonSet", "node").spec);
+  });
+
   test("is under keys that the controller and the API are told of, and no node", async () => {
     const defaultKey = { vault: { address: "https://vault.example.test", key: "a", tokenSecret: { name: "token" } } };
     const { env, find } = await render({

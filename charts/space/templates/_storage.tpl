@@ -93,3 +93,9 @@ under `helm template`, which sees no cluster, unless it is given.
 {{- else -}} pod
 {{- end -}}
 {{- end -}}
+
+{{/* The same, with the name of the claim or the node. */}}
+{{- define "space.s3.place" -}}
+{{- $storage := include "space.s3.storage" . -}}
+{{- $storage }}{{ if eq $storage "claim" }}/{{ include "space.s3.claim" . }}{{ else if eq $storage "folder" }}/{{ include "space.s3.node" . }}{{ end -}}
+{{- end -}}

@@ -12,7 +12,9 @@ spec:
       {{- include "space.selector" (list . "controller") | nindent 6 }}
   template:
     metadata:
-      {{- include "space.podMetadata" (list . "controller" $controller) | nindent 6 }}
+      {{- /* Other storage replaces the pod, since it would go on with data keys that the new storage lacks. */}}
+      {{- $annotations := merge (dict "space.dev/storage" (include "space.s3.place" .)) $controller.podAnnotations }}
+      {{- include "space.podMetadata" (list . "controller" (dict "podLabels" $controller.podLabels "podAnnotations" $annotations)) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "space.name" (list . "controller") }}
       automountServiceAccountToken: true

@@ -41,15 +41,16 @@ export async function closeRun(
 
 function afterSuspension(session: Session, { status: { reason, message = "" } }: Sandbox, nowMs: number): Outcome {
   const { suspend, runningSince } = session.status;
+  const saved = { ...closed, ...(runningSince && { hasHistory: true }) };
   if (reason === "Slept" && !suspend) {
     return {
-      set: { ...closed, retry: undefined },
+      set: { ...saved, retry: undefined },
       ending: { reason, message: "It has no VM. The next call wakes it." },
     };
   }
   // A node that hands every sandbox straight back must not be given them without pause.
   const retry = runningSince || suspend ? undefined : afterFailure(session, "Start", nowMs);
-  return { set: { ...closed, retry }, ending: reason === "Sealed" ? { reason: "KeyRevoked", message } : moving };
+  return { set: { ...saved, retry }, ending: reason === "Sealed" ? { reason: "KeyRevoked", message } : moving };
 }
 
 function afterFalseStart(session: Session, sandbox: Sandbox | undefined, nowMs: number): Outcome {

@@ -13,6 +13,10 @@ export async function start(world: World, session: Session): Promise<Outcome> {
   await keys.require(ref.tenant);
   // The run before has ended or been fenced, so what is newest does not depend on the claim.
   const [newest] = await Promise.all([repository.newest(ref), repository.claim(ref, nextRun(session))]);
+  if (!newest && session.status.hasHistory) {
+    const remedy = "Put the blob store back as it was and resume it, or delete the session.";
+    throw new SpaceError("snapshot_not_found", `The blob store no longer holds any of its snapshots. ${remedy}`);
+  }
   return launch(world, session, newest?.info);
 }
 

@@ -205,6 +205,17 @@ test("a session waits out a blob store that fails, and says so", async () => {
   expect((await h.vmOf("a")).memory).toBe("hello");
 });
 
+test("a paused session whose snapshots have vanished fails, and does not begin again from its template", async () => {
+  await h.run("a", "hello");
+  await h.pause("a");
+  await h.whileStopped(async () => {
+    for await (const { name } of h.storage.blobs.list({ prefix: "snapshots/" })) await h.storage.blobs.delete(name);
+  });
+  await h.patch("a", { state: "Running" });
+  await h.reaches("a", { phase: "Failed", reason: "SnapshotNotFound" });
+  expect(h.node.vms.size).toBe(0);
+});
+
 describe("expiry (case 16)", () => {
   test("pauses once for each deadline", async () => {
     await h.run("a", "", { ttlSeconds: 2 });
