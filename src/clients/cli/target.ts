@@ -29,8 +29,11 @@ async function findTarget({ sandboxes, sessions }: SpaceClient, text: string): P
 export async function guestNamed(client: SpaceClient, text: string): Promise<GuestClient> {
   const { name, session } = await findTarget(client, text);
   if (!session) return client.sandbox(name);
-  warnOfRollback(session, newsMs);
-  return client.session(name);
+  const guest = client.session(name);
+  // Just after a crash, its status has yet to show the rollback. A call to its guest waits for the next VM.
+  await guest.processes.list();
+  warnOfRollback(await client.sessions.get(name), newsMs);
+  return guest;
 }
 
 export async function deleteNamed(client: SpaceClient, text: string): Promise<void> {

@@ -16,14 +16,18 @@ test("a name that is both a sandbox's and a session's needs its kind", async () 
   await expect(deleteNamed(client, "work")).rejects.toMatchObject({ code: "not_found" });
 });
 
-test("using a session that has rolled back says so on stderr", async () => {
-  const { client, sessions, endVm } = await startWithSession();
+test("using a session that has rolled back says so on stderr, even before its status does", async () => {
+  const { api, client, sessions, created, host, endVm } = await startWithSession();
+  api.guest.listProcesses = async () => ({ items: [] });
   const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
   onTestFinished(() => write.mockRestore());
   const { id } = await sessions.snapshot("work");
   await guestNamed(client, "work");
+  await host.end(created.sandbox!.uid);
+  const firstAfterCrash = guestNamed(client, "work");
+  await expect.poll(() => api.clock.pendingMs).not.toEqual([]);
   await endVm("VmCrashed");
-  await guestNamed(client, "work");
+  await firstAfterCrash;
   expect(write.mock.calls).toEqual([[expect.stringMatching(`VmCrashed.* rolled back .* snapshot ${id}`)]]);
 });
 
