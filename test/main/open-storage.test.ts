@@ -113,12 +113,14 @@ test("a data key is kept for as long as the repository holds anything of its ten
 });
 
 test("a key record that is missing beside snapshots is an outage, and no other data key is made", async () => {
-  const { blobs, keys } = await open({ SPACE_HOME: await scratchFolder() });
+  const settings = { SPACE_HOME: await scratchFolder() };
+  const { blobs, keys: earlier } = await open(settings);
   const world = new World(blobs);
-  await keys.ensure("acme", undefined);
+  await earlier.ensure("acme", undefined);
   const { session, commit } = await world.start();
   await commit(template);
   await blobs.delete("keys/acme/0000000001");
+  const { keys } = await open(settings);
   expect(await keys.check("acme", undefined)).toMatchObject({
     state: "unavailable",
     message: expect.stringContaining("Restore keys/"),

@@ -26,10 +26,18 @@ export class RememberedRecords extends KeyRecords {
 
   override async newest(tenant: string): Promise<StoredRecord | undefined> {
     const record = await super.newest(tenant);
+    if (!record) return undefined;
     const memory = this.memoryOf(tenant);
-    if (memory.record?.generation !== record?.generation) memory.lostSinceMs = undefined;
+    if (memory.record?.generation !== record.generation) memory.lostSinceMs = undefined;
     memory.record = record;
     return record;
+  }
+
+  /** A store that has lost a record is given it back, since nodes may be sealing snapshots with its data key. */
+  async newestOrPutBack(tenant: string): Promise<StoredRecord | undefined> {
+    const stored = await this.newest(tenant);
+    const lost = stored ? undefined : this.lastRead(tenant);
+    return lost ? this.add(tenant, { ...lost, generation: lost.generation - 1 }, lost) : stored;
   }
 
   lastRead(tenant: string): StoredRecord | undefined {

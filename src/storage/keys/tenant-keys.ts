@@ -118,7 +118,7 @@ class StoredKeys implements TenantKeys {
 
   /** Undefined only for a tenant that needs no record yet. A second data key would make its snapshots look damaged. */
   private async read(tenant: string): Promise<StoredRecord | undefined> {
-    const record = await this.records.newest(tenant);
+    const record = await this.records.newestOrPutBack(tenant);
     if (record || !(await this.options.holdsSealed(tenant))) return record;
     throw unavailable(
       `The blob store has snapshots of ${tenant} but not their data key. Restore keys/${tenant}/, or delete its sessions.`,

@@ -102,3 +102,19 @@ test("a create removes the turn of a writer that crashed", async () => {
   expect(await blobs.create("a", x)).toBe(true);
   expect(deleted.slice(1)).toEqual(["_turn.crashed", ownTurn]);
 });
+
+test("a bucket that has vanished is made again", async () => {
+  let exists = true;
+  const url = await serveDouble((request, response) => {
+    const isBucket = /^\/space\/?$/.test(request.url);
+    exists ||= isBucket && request.method === "PUT";
+    const [status, code] = exists ? (isBucket ? [200] : [404, "NoSuchKey"]) : [404, "NoSuchBucket"];
+    request.resume().on("end", () => response.writeHead(status).end(code && `<Error><Code>${code}</Code></Error>`));
+  });
+  const blobs = await openBlobsAt(s3Environment(url, { SPACE_S3_CREATE_BUCKET: "true" }));
+  onTestFinished(() => blobs.close());
+  expect(await blobs.get("a")).toBeUndefined();
+  exists = false;
+  await expect(blobs.get("a")).rejects.toMatchObject({ code: "unavailable" });
+  expect(await blobs.get("a")).toBeUndefined();
+});

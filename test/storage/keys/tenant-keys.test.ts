@@ -35,6 +35,14 @@ test("a key is named in exactly one way", () => {
 });
 
 describe("a data key", () => {
+  test("is put back into a store that has lost it", async () => {
+    const { keys, reopen, blobs } = await scratchKeys();
+    const dataKey = await keys.ensure("acme", undefined);
+    await blobs.delete(first);
+    expect(await stateOf(keys)).toBe("available");
+    expect(await reopen().open("acme")).toEqual(dataKey);
+  });
+
   test("is made by ensure alone, once for each tenant, even among rivals", async () => {
     const { keys, reopen, stored, blobs } = await scratchKeys();
     expect(await stateOf(keys)).toBe("available");

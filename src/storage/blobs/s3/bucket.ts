@@ -23,7 +23,7 @@ export class Bucket {
   readonly name: string;
   private readonly client: S3Client;
   private readonly closing = new AbortController();
-  private readonly exists = untilItWorks(() => this.limited((limit) => this.findOrMake(limit)));
+  private exists = this.lookAfresh();
 
   constructor(private readonly options: S3Options) {
     this.name = options.bucket;
@@ -111,11 +111,17 @@ export class Bucket {
     });
   }
 
+  private lookAfresh(): () => Promise<void> {
+    return untilItWorks(() => this.limited((limit) => this.findOrMake(limit)));
+  }
+
   private async call<T>(action: string, send: Send<T>): Promise<T> {
     try {
       await this.exists();
       return await this.limited(send);
     } catch (error) {
+      // The server has come back empty, so the next call looks for the bucket again.
+      if (toError(error).name === "NoSuchBucket") this.exists = this.lookAfresh();
       throw failure(`Could not ${action} in the bucket ${this.name}`, error);
     }
   }
