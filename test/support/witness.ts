@@ -6,7 +6,7 @@ import type { GuestClient } from "../../src/clients/sdk/guest-client.ts";
 const program = `
 import hashlib, json, os, socket, sys
 seed = os.urandom(1 << 20)
-buffer = bytearray(seed * int(sys.argv[1]))
+buffer = bytearray(seed) * int(sys.argv[1])
 for offset in range(0, len(buffer), 4096):
     buffer[offset:offset + 4] = offset.to_bytes(4, "big")
 counter = 0
