@@ -64,7 +64,7 @@ function open(name: string, address: string, tls: TlsIdentity): Connection {
   const client = new ServiceClient(session, {
     // The node has already vetted what its guest said, and limits the calls to each.
     mayRaise: () => true,
-    mostCalls: () => Infinity,
+    mostCalls: Infinity,
     whyLost: () => unreachable(name, cause),
   });
   return { address, session, client };

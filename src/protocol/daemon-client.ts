@@ -29,8 +29,7 @@ export class DaemonClient {
     const daemon = new ServiceClient(this.session, {
       mayRaise: (code) => guestCodes.has(code),
       whyLost: () => (this.ended.aborted ? toError(this.ended.reason) : broken),
-      // A busy guest must still be able to show that it is alive.
-      mostCalls: (method) => (method === "ping" ? Infinity : 256),
+      mostCalls: 256,
     }).bind<Daemon>(daemonReplies);
     this.daemon = { ...daemon, exec: async (params, call) => gather((await daemon.run(params, call)).items) };
   }
@@ -38,6 +37,14 @@ export class DaemonClient {
   /** Aborts when no call can succeed any more, with the reason. */
   get ended(): AbortSignal {
     return this.link.ended;
+  }
+
+  /**
+   * Settles when the daemon has shown that it is alive. An HTTP/2 ping passes through its event loop as a call does,
+   * but writes to far fewer of its pages, each of which the next snapshot would have to store.
+   */
+  probe(): Promise<void> {
+    return new Promise((resolve, reject) => this.session.ping((error) => (error ? reject(error) : resolve())));
   }
 
   /** Open and later calls fail with `reason`. */

@@ -131,11 +131,11 @@ it("frees a cancelled download that nobody was reading", async () => {
   }
 });
 
-it("refuses calls past its limit, but for a ping", async () => {
-  const { daemon } = connect({ waitProcess: () => new Promise(() => {}) });
+it("refuses calls past its limit, and can still be probed", async () => {
+  const { client, daemon } = connect({ waitProcess: () => new Promise(() => {}) });
   for (let count = 0; count < 256; count++) daemon.waitProcess({ id: "a" }, call()).catch(() => {});
   await expect(daemon.waitProcess({ id: "a" }, call())).rejects.toMatchObject({ code: "guest_exhausted" });
-  await expect(daemon.ping({}, call())).resolves.toEqual({});
+  await expect(client.probe()).resolves.toBeUndefined();
 });
 
 it.each([

@@ -95,7 +95,7 @@ export class Vm {
       }
       // A probe that fails stays unanswered.
       if (this.unanswered++ === 0)
-        this.daemon.ping({}, this.call).then(
+        this.client.probe().then(
           () => (this.unanswered = 0),
           () => undefined,
         );

@@ -11,6 +11,8 @@ export interface Recording {
 
 /** Turns one VM's instants into snapshots of its session. One call at a time. */
 export interface Recorder {
+  /** For how long its captures have stopped the guest in all, leaving out the time that it was frozen. */
+  readonly stalledMs: number;
   /**
    * Durable once it settles. After a failure the next one is complete without this one.
    * Fails as the repository does, with `storage_full` if the node's own disk is, or with `snapshot_failed`.

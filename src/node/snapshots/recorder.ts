@@ -49,6 +49,7 @@ export interface Recorded {
 
 /** Keeps a mirror of the session's last snapshot, so that finding what has changed takes a comparison and no hash. */
 export class MirroringRecorder implements Recorder {
+  stalledMs = 0;
   private origin: Origin | undefined;
   private writer: SnapshotWriter | undefined;
   /** The files of the writer's parent, or of the template if it has none. */
@@ -110,6 +111,7 @@ export class MirroringRecorder implements Recorder {
       return supervisor.capture({ id: this.id, freeze }, call);
     });
     const { head, items } = await unlessAborted(capturing, call.signal);
+    this.stalledMs += head.stallMs;
     // Taken afterwards, so that a snapshot never holds anything that happened later than its time.
     const takenMs = clock.now();
     return { ...head, takenMs, memory: await new PageSet(head.memoryBytes).receive(items) };

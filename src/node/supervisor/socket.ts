@@ -114,7 +114,7 @@ export async function connectSupervisor(path: string, signal: AbortSignal, onLos
   const lost = new SpaceError("unavailable", "The node's supervisor has gone.");
   session.on("close", () => onLost(lost));
 
-  const client = new ServiceClient(session, { mayRaise: () => true, mostCalls: () => Infinity, whyLost: () => lost });
+  const client = new ServiceClient(session, { mayRaise: () => true, mostCalls: Infinity, whyLost: () => lost });
   const supervisor: Supervisor = {
     ...client.bind<SupervisorCalls>(supervisorReplies),
     async dial(id) {

@@ -19,7 +19,7 @@ export interface ClientOptions {
   /** What calls fail with when the session has gone. */
   whyLost(): Error;
   /** How many calls may be open before this one is refused. Each can hold a window of unread bytes. */
-  mostCalls(method: string): number;
+  mostCalls: number;
 }
 
 interface Schemas {
@@ -57,7 +57,7 @@ export class ServiceClient {
     const { session, options } = this;
     call.signal.throwIfAborted();
     if (session.destroyed || session.closed) throw options.whyLost();
-    if (this.openCalls >= options.mostCalls(method)) {
+    if (this.openCalls >= options.mostCalls) {
       throw new SpaceError("guest_exhausted", `${this.openCalls} calls are open already. Close some, then try again.`);
     }
     const stream = request(session, method);

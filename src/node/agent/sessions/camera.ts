@@ -6,12 +6,15 @@ import type { Recorder, Recording } from "../../snapshots/contract.ts";
 import type { Ending } from "./endings.ts";
 
 const longestFlushMs = 5000;
+/** Any call to the daemon adds some 250 KiB to the next snapshot, so the guest's clock is not set after each. */
+const longestLagMs = 200;
 const firstRetryMs = 250;
 const longestRetryMs = 4000;
 
 /** Takes the snapshots of one VM, and does for its guest what they call for. One call at a time. */
 export class Camera {
   private recorder: Recorder | undefined;
+  private madeUpMs = 0;
 
   constructor(
     private readonly vm: Vm,
@@ -22,7 +25,9 @@ export class Camera {
   /** The guest runs on. */
   async take(recording: Omit<Recording, "freeze">, signal: AbortSignal): Promise<Snapshot> {
     if (recording.label !== undefined) await this.flush(signal);
-    return this.record({ ...recording, freeze: false }, signal).finally(() => this.catchUp());
+    return this.record({ ...recording, freeze: false }, signal).finally(() => {
+      if (this.lagMs >= longestLagMs) this.catchUp();
+    });
   }
 
   /** The guest stays frozen, so that nothing happens in it that the snapshot lacks. After a failure, `thaw` it. */
@@ -57,6 +62,10 @@ export class Camera {
     await this.recorder?.close();
   }
 
+  private get lagMs(): number {
+    return (this.recorder?.stalledMs ?? 0) - this.madeUpMs;
+  }
+
   private async record(recording: Recording, signal: AbortSignal): Promise<Snapshot> {
     this.recorder ??= await this.openRecorder();
     signal.throwIfAborted();
@@ -73,6 +82,7 @@ export class Camera {
 
   /** The guest's clock stands still while it does. A snapshot a minute would lose it most of a minute a day. */
   private catchUp(): void {
+    this.madeUpMs += this.lagMs;
     this.vm.daemon.advanceClock({ nowMs: this.clock.now() }, this.vm.call).catch(() => undefined);
   }
 }

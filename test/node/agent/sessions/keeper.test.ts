@@ -10,12 +10,14 @@ import { ManualClock } from "../../../support/manual-clock.ts";
 class FakeRecorder {
   stored: string[] = [];
   tries = 0;
+  stalledMs = 0;
   frozen = false;
   failure: SpaceError | undefined;
   gate: Promise<unknown> | undefined;
 
   async record({ cause, freeze }, signal: AbortSignal) {
     this.tries++;
+    this.stalledMs += 50;
     this.frozen ||= freeze;
     if (this.failure) throw this.failure;
     if (this.gate) await Promise.race([this.gate, new Promise((resolve) => signal.addEventListener("abort", resolve))]);
@@ -35,8 +37,8 @@ const pause = (requestId: string) => ({ suspend: { requestId, cause: "Pause" } }
 function keep(binding = {}, failures = {}) {
   const clock = new ManualClock();
   const recorder = new FakeRecorder();
-  const fakeVm = { daemon: { flush: async () => ({}), advanceClock: async () => ({}) }, call: {} };
-  const seen = { ends: [] as string[], reports: 0 };
+  const fakeVm = { daemon: { flush: async () => ({}), advanceClock: async () => seen.clockSettings++ }, call: {} };
+  const seen = { ends: [] as string[], reports: 0, clockSettings: 0 };
   const keeper = new SessionKeeper({
     camera: new Camera(fakeVm, async () => recorder, clock),
     failures,
@@ -61,6 +63,14 @@ it("takes a snapshot each interval, and follows a change of it", async () => {
   follow({ intervalSeconds: 0 });
   await pass(180);
   expect(recorder.stored).toHaveLength(3);
+});
+
+it("sets the guest's clock once its stalls add up to a fifth of a second", async () => {
+  const { seen, pass } = keep({ intervalSeconds: 1 });
+  await pass(3);
+  expect(seen.clockSettings).toBe(0);
+  await pass(6);
+  expect(seen.clockSettings).toBe(2);
 });
 
 it("builds no backlog behind a slow store", async () => {
