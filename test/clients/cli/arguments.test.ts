@@ -10,7 +10,13 @@ import { parseTime } from "../../../src/clients/cli/session-options.ts";
 test("a duration is seconds, or has a unit", () => {
   expect(["90", "1.5s", "10m", "2h", "0"].map(parseDuration)).toEqual([90, 1.5, 600, 7200, 0]);
   expect(["", "-1", "5ms", "1h30m", "soon"].map(parseDuration)).toEqual(Array(5).fill(undefined));
-  expect([-3, 119, 120, 7199, 200_000].map(formatDuration)).toEqual(["0s", "119s", "2m", "119m", "2d"]);
+  expect([-3, 119, 120, 7199, 200_000].map((seconds) => formatDuration(seconds))).toEqual([
+    "0s",
+    "119s",
+    "2m",
+    "119m",
+    "2d",
+  ]);
 });
 
 test("a time is an age, or a date with its hour", () => {
