@@ -120,6 +120,63 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.all(key, size(key) <= 255 && key.matches("^[A-Za-z_][A-Za-z0-9_.-]*$"))
                       message: Each name must match ^[A-Za-z_][A-Za-z0-9_.-]*$ and have at most 255 characters
+                network:
+                  description: What the guest may reach. Absent, nothing is reachable.
+                  type: object
+                  properties:
+                    allow:
+                      description: What no rule allows is denied.
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          host:
+                            description: A name, `*.` and a name, or `*` for the public internet.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          cidr:
+                            description: Matches connections to literal addresses. Bytes pass untouched.
+                            type: string
+                            maxLength: 43
+                          ports:
+                            description: 80 and 443 by default.
+                            minItems: 1
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: integer
+                              minimum: 1
+                              maximum: 65535
+                          protocol:
+                            description: HTTP, with or without TLS, is inspected. TCP is not.
+                            type: string
+                            enum:
+                              - HTTP
+                              - TCP
+                          methods:
+                            description: Any by default.
+                            minItems: 1
+                            maxItems: 16
+                            type: array
+                            items:
+                              type: string
+                          paths:
+                            description: Any by default. `*` stands for any characters.
+                            minItems: 1
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: string
+                credentials:
+                  description: The Credentials that its requests may use. They open no host.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 ttlSeconds:
                   default: 0
                   description: Seconds from creation until `onExpiry` happens. 0 is no limit.

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { SnapshotInfo } from "../resources/snapshot.ts";
 import type { Nothing } from "./guest.ts";
+import type { GatewayLoans } from "./loans.ts";
 import type { Call, Replies } from "./rpc/service.ts";
 
 /** The whole truth each time, so that a call which is lost needs no repair. */
@@ -9,6 +10,7 @@ export interface Loans {
   keys: Record<string, string>;
   /** Every tenant whose key is revoked. */
   revoked: string[];
+  gateway?: GatewayLoans | undefined;
 }
 
 /** How often the controller repeats `lend` to each node. */
@@ -16,7 +18,8 @@ export const lendingIntervalMs = 5000;
 
 /** What the control plane asks of a node itself. A call about a sandbox fails with `not_running` if it has no VM. */
 export interface NodeControl {
-  lend(params: Loans, call: Call): Promise<Nothing>;
+  /** Settles once the loans are in force, with the time on the node's own clock. */
+  lend(params: Loans, call: Call): Promise<{ nowMs: number }>;
   /** Snapshots a session's sandbox now, and settles once that is durable. */
   snapshot(params: { sandboxUid: string; label?: string | undefined }, call: Call): Promise<SnapshotInfo>;
   /** Counts as a call to a session, so that it does not fall asleep under the next. It waits out a suspension. */
@@ -28,4 +31,8 @@ export type NodeLocator = (node: string) => NodeControl;
 
 const done = { value: z.object({}) };
 
-export const nodeControlReplies: Replies<NodeControl> = { lend: done, snapshot: { value: SnapshotInfo }, touch: done };
+export const nodeControlReplies: Replies<NodeControl> = {
+  lend: { value: z.object({ nowMs: z.number() }) },
+  snapshot: { value: SnapshotInfo },
+  touch: done,
+};

@@ -2,6 +2,7 @@
 export const errorStatus = {
   invalid_request: 400,
   unknown_template: 400,
+  unknown_credential: 400,
   unschedulable: 400,
   invalid_cwd: 400,
   unknown_user: 400,
@@ -46,6 +47,7 @@ export const errorStatus = {
   snapshot_corrupt: 500,
   start_failed: 502,
   guest_fault: 502,
+  port_closed: 502,
   link_reset: 503,
   unavailable: 503,
   key_unavailable: 503,

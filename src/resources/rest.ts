@@ -38,7 +38,7 @@ export function pageOf<Item extends z.ZodType>(item: Item) {
 
 export const SandboxBody = z.strictObject({ ...identity, ...SandboxSpec.omit({ session: true }).shape });
 export type SandboxBody = z.input<typeof SandboxBody>;
-export type SandboxPatch = MergePatch<Pick<SandboxBody, "labels" | "ttlSeconds">>;
+export type SandboxPatch = MergePatch<Pick<SandboxBody, "labels" | "ttlSeconds" | "network" | "credentials">>;
 
 export const SandboxReply = z.object({
   ...metadata,

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import { Argv, Env } from "./command.ts";
 import { Condition, withCondition } from "./conditions.ts";
+import { CredentialNames } from "./credential.ts";
 import { EngineName, Isolation } from "./isolation.ts";
 import { Name, type Kind, type Resource } from "./kind.ts";
+import { Network } from "./network.ts";
 import { Resources, Size } from "./size.ts";
 
 export const Seconds = z
@@ -39,6 +41,8 @@ export const SandboxSpec = z.strictObject({
   ),
   captureOutput: z.boolean().default(false).describe("Also keep the tail of the command's output in status."),
   ttlSeconds: Seconds.default(3600).describe("Seconds from creation until the sandbox is deleted. 0 is no limit."),
+  network: Network.optional().describe("What the guest may reach. Absent, nothing is reachable."),
+  credentials: CredentialNames.optional().describe("The Credentials that its requests may use. They open no host."),
   session: SessionBinding.optional().describe("Set by the controller, on a sandbox that a Session owns."),
 });
 export type SandboxSpec = z.infer<typeof SandboxSpec>;

@@ -6,7 +6,7 @@ import { Placement, SandboxSpec, Seconds, SessionBinding } from "./sandbox.ts";
 import { Size } from "./size.ts";
 import { pointInTime, SnapshotId, type PointInTime } from "./snapshot.ts";
 
-const { template, resources, isolation, engine, env } = SandboxSpec.shape;
+const { template, resources, isolation, engine, env, network, credentials } = SandboxSpec.shape;
 
 export const RequestId = z.string().min(1).max(64);
 
@@ -18,7 +18,7 @@ function atOnePoint<Schema extends z.ZodType<PointInTime>>(schema: Schema): Sche
 }
 
 export const SessionSpec = z.strictObject({
-  ...{ template, resources, isolation, engine, env },
+  ...{ template, resources, isolation, engine, env, network, credentials },
   ttlSeconds: Seconds.default(0).describe("Seconds from creation until `onExpiry` happens. 0 is no limit."),
   onExpiry: z.enum(["Pause", "Delete"]).default("Pause"),
   state: z.enum(["Running", "Paused"]).default("Running").describe("Paused stores a snapshot and frees the VM."),

@@ -112,7 +112,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     control: {
       lend(params) {
         loans.accept(params);
-        return Promise.resolve({});
+        return Promise.resolve({ nowMs: clock.now() });
       },
       snapshot: async ({ sandboxUid, label }) => sandboxes.keeper(sandboxUid).snapshot(label),
       async touch({ sandboxUid }) {

@@ -60,6 +60,7 @@ export function sandboxFor(
       isolation: spec.isolation,
       engine: newest?.needs.engine ?? status.placement?.engine ?? spec.engine,
       env: spec.env,
+      ...accessOf(session),
       ttlSeconds: 0,
       session: { name, uid, run, resumes, ...changeable(session) },
     }),
@@ -72,13 +73,22 @@ export function inStep(sandbox: Sandbox, session: Session): Sandbox {
   return {
     ...sandbox,
     metadata: { ...metadata, labels: { ...metadata.labels, [sessionLabel]: session.metadata.name } },
-    spec: { ...spec, ttlSeconds: 0, session: spec.session && { ...spec.session, ...changeable(session) } },
+    spec: {
+      ...spec,
+      ...accessOf(session),
+      ttlSeconds: 0,
+      session: spec.session && { ...spec.session, ...changeable(session) },
+    },
   };
 }
 
 /** Whether a store would keep the two alike. It keeps no field that is undefined. */
 export function storesAlike(a: object, b: object): boolean {
   return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
+}
+
+function accessOf({ spec: { network, credentials } }: Session) {
+  return { network, credentials };
 }
 
 function changeable({ spec, status }: Session) {
