@@ -5,19 +5,8 @@ import { SpaceError } from "../resources/errors.ts";
 import { Isolation } from "../resources/isolation.ts";
 import { KeyRef } from "../resources/key-ref.ts";
 import { Quotas } from "../resources/tenant.ts";
-
-const count = z.coerce.number().int().min(0);
-
-const json = z.string().transform((text, context): unknown => {
-  try {
-    return JSON.parse(text);
-  } catch {
-    context.addIssue("Give valid JSON");
-    return z.NEVER;
-  }
-});
-
-const httpUrl = z.url({ protocol: /^https?$/ });
+import { networkSettingsOf, NetworkVariables } from "./network-settings.ts";
+import { count, httpUrl, json, readVariables } from "./variables.ts";
 
 const DefaultKey = KeyRef.refine(({ installation }) => !installation, "Name a file, secret, awsKms or vault key");
 
@@ -53,6 +42,7 @@ const Variables = z.object({
   SPACE_KMS_ENDPOINT: httpUrl.optional(),
   SPACE_KEY_FILE: z.string().optional(),
   SPACE_DEFAULT_KEY: json.pipe(DefaultKey).optional(),
+  ...NetworkVariables.shape,
   PATH: z.string().default(""),
   KUBECONFIG: z.string().optional(),
   XDG_STATE_HOME: z.string().optional(),
@@ -96,6 +86,7 @@ export function readSettings(environment: NodeJS.ProcessEnv, packageRoot: string
     kmsEndpoint: set.SPACE_KMS_ENDPOINT,
     /** Undefined: one is generated in the home. */
     defaultKey: defaultKeyOf(set),
+    ...networkSettingsOf(set),
   };
 }
 
@@ -126,12 +117,4 @@ function s3Of(set: z.infer<typeof Variables>) {
 function defaultKeyOf({ SPACE_KEY_FILE: path, SPACE_DEFAULT_KEY: key }: z.infer<typeof Variables>): KeyRef | undefined {
   if (path && key) throw new SpaceError("invalid_request", "Set SPACE_KEY_FILE or SPACE_DEFAULT_KEY, but not both.");
   return path ? { file: { path: resolve(path) } } : key;
-}
-
-/** An empty variable counts as unset. */
-export function readVariables<T>(schema: z.ZodType<T>, environment: NodeJS.ProcessEnv): T {
-  const parsed = schema.safeParse(Object.fromEntries(Object.entries(environment).filter(([, value]) => value)));
-  if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`);
-  throw new SpaceError("invalid_request", problems.join(" "));
 }

@@ -1,15 +1,6 @@
-// The X.509 library needs this loaded before itself.
-import "reflect-metadata";
-import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
-import * as x509 from "@peculiar/x509";
 import { clientName, nodeServerName } from "../../protocol/node-api.ts";
 import type { Clock } from "../../resources/clock.ts";
-
-/** A certificate and its private key, in PEM. */
-export interface KeyPair {
-  cert: string;
-  key: string;
-}
+import { algorithm, backdatingMs, dayMs, generateKeys, signerOf, toPem, x509, type KeyPair } from "./x509.ts";
 
 /** Each has one usage, so a node's key cannot be used to call another node. */
 const holders = {
@@ -19,10 +10,6 @@ const holders = {
 };
 export type Holder = keyof typeof holders;
 
-const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const dayMs = 24 * 60 * 60 * 1000;
-/** A machine whose clock is behind must accept a certificate that was made a moment ago. */
-const backdatingMs = dayMs;
 /** Nothing renews these certificates. */
 const lifeMs = 20 * 365 * dayMs;
 
@@ -59,8 +46,7 @@ export async function issueCertificate(holder: Holder, authority: KeyPair, clock
     subject: `CN=${name}`,
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await importSigningKey(authority.key),
-    signingAlgorithm: algorithm,
+    ...(await signerOf(authority.key)),
     notBefore: new Date(clock.now() - backdatingMs),
     notAfter: issuer.notAfter,
     extensions: [
@@ -73,20 +59,4 @@ export async function issueCertificate(holder: Holder, authority: KeyPair, clock
     ],
   });
   return toPem(certificate, keys.privateKey);
-}
-
-function generateKeys(): Promise<webcrypto.CryptoKeyPair> {
-  return webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
-}
-
-function importSigningKey(pem: string): Promise<webcrypto.CryptoKey> {
-  const der = createPrivateKey(pem).export({ type: "pkcs8", format: "der" });
-  return webcrypto.subtle.importKey("pkcs8", der, algorithm, false, ["sign"]);
-}
-
-function toPem(certificate: x509.X509Certificate, privateKey: webcrypto.CryptoKey): KeyPair {
-  return {
-    cert: `${certificate.toString("pem")}\n`,
-    key: KeyObject.from(privateKey).export({ type: "pkcs8", format: "pem" }).toString(),
-  };
 }

@@ -6,7 +6,10 @@ import { hasCode, SpaceError } from "../../resources/errors.ts";
 import { generateKeyList } from "../../storage/keys/providers/key-list.ts";
 import { ifNotFound, type Kubernetes } from "../../storage/kubernetes/client.ts";
 import { generateApiKey } from "../api/api-keys.ts";
-import { createAuthority, issueCertificate, type Holder, type KeyPair } from "./certificates.ts";
+import { createAuthority, issueCertificate, type Holder } from "./certificates.ts";
+import { createEgressRoot } from "./egress-authority.ts";
+import { generateSigningKey } from "./signing-key.ts";
+import type { KeyPair } from "./x509.ts";
 
 /** A Secret is named after the release, and then one of these. */
 export const SecretSuffix = z.enum([
@@ -14,6 +17,8 @@ export const SecretSuffix = z.enum([
   "api-tls",
   "controller-tls",
   "node-tls",
+  "egress-ca",
+  "signing-key",
   "api-key",
   "redis",
   "s3",
@@ -90,6 +95,10 @@ async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<
       return certificateFor("controller", options);
     case "node-tls":
       return certificateFor("node", options);
+    case "egress-ca":
+      return tlsContent(await createEgressRoot(options.clock));
+    case "signing-key":
+      return { type: "Opaque", stringData: { key: generateSigningKey() } };
     case "api-key":
       return { type: "Opaque", stringData: { apiKey: generateApiKey() } };
     case "redis":

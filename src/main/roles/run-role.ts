@@ -5,8 +5,9 @@ import { collectDefaultMetrics, Registry } from "prom-client";
 import { z } from "zod";
 import { systemClock } from "../../resources/clock.ts";
 import { SpaceError } from "../../resources/errors.ts";
-import { readSettings, readVariables } from "../settings.ts";
+import { readSettings } from "../settings.ts";
 import { Teardown } from "../teardown.ts";
+import { readVariables } from "../variables.ts";
 import type { Role, RoleContext } from "./context.ts";
 import { serveOperations } from "./ops-server.ts";
 

@@ -51,6 +51,8 @@ async function expectWhole() {
     "api-tls": tls,
     "controller-tls": tls,
     "node-tls": tls,
+    "egress-ca": ["tls.crt", "tls.key"],
+    "signing-key": ["key"],
     "default-key": ["key"],
     "api-key": ["apiKey"],
     redis: ["password"],
