@@ -13,6 +13,12 @@ export interface Loans {
   gateway?: GatewayLoans | undefined;
 }
 
+export interface EventBatch {
+  id: string;
+  /** Each event is a `NodeEvent`. They are parsed one by one, so that a newer node's cannot hold up the rest. */
+  sandboxes: { uid: string; events: unknown[] }[];
+}
+
 /** How often the controller repeats `lend` to each node. */
 export const lendingIntervalMs = 5000;
 
@@ -24,6 +30,8 @@ export interface NodeControl {
   snapshot(params: { sandboxUid: string; label?: string | undefined }, call: Call): Promise<SnapshotInfo>;
   /** Counts as a call to a session, so that it does not fall asleep under the next. It waits out a suspension. */
   touch(params: { sandboxUid: string }, call: Call): Promise<Nothing>;
+  /** Waits for events, however long. It gives the same batch again until a call names that one as `stored`. */
+  takeEvents(params: { stored?: string | undefined }, call: Call): Promise<EventBatch>;
 }
 
 /** It, or any call, fails with `unavailable` if the node cannot be reached. */
@@ -35,4 +43,10 @@ export const nodeControlReplies: Replies<NodeControl> = {
   lend: { value: z.object({ nowMs: z.number() }) },
   snapshot: { value: SnapshotInfo },
   touch: done,
+  takeEvents: {
+    value: z.object({
+      id: z.string(),
+      sandboxes: z.array(z.object({ uid: z.string(), events: z.array(z.unknown()) })),
+    }),
+  },
 };

@@ -27,10 +27,45 @@ export const GatewayEvent = z.discriminatedUnion("type", [
 ]);
 export type GatewayEvent = z.infer<typeof GatewayEvent>;
 
+const Dropped = z.object({
+  type: z.literal("dropped"),
+  ...common,
+  count: z.int().describe("How many events are missing here."),
+});
+
+/** All that a node is believed about. */
+export const NodeEvent = z.discriminatedUnion("type", [...GatewayEvent.options, Dropped]);
+export type NodeEvent = z.infer<typeof NodeEvent>;
+
 export const EventDetails = z.discriminatedUnion("type", [
-  ...GatewayEvent.options,
+  ...NodeEvent.options,
   z.object({ type: z.literal("signin.completed"), ...common, credential: z.string() }),
   z.object({ type: z.literal("lifecycle"), ...common, phase: z.string(), reason: z.string() }),
-  z.object({ type: z.literal("dropped"), ...common, count: z.int().describe("How many events are missing here.") }),
 ]);
 export type EventDetails = z.infer<typeof EventDetails>;
+
+/** The `phase` of an object's last event. */
+export const deletedPhase = "Deleted";
+
+export function dropped(count: number, at: string): z.infer<typeof Dropped> {
+  return { type: "dropped", at, message: `${count === 1 ? "1 event was" : `${count} events were`} not kept.`, count };
+}
+
+const longestField = 256;
+const longestMessage = 768;
+
+/** The event with what a guest chose cut short, so that a bound on the number of events is one on their size too. */
+export function abridged(event: NodeEvent): NodeEvent {
+  if (event.type === "dropped") return event;
+  const short = { ...event, host: cut(event.host, longestField) };
+  // The URL of a sign-in is no use unless it is whole, and the message may hold it.
+  short.message = cut(event.message, longestMessage + ("url" in event ? event.url.length : 0));
+  short.method &&= cut(short.method, 32);
+  short.path &&= cut(short.path, longestField);
+  if ("rule" in short && short.rule && JSON.stringify(short.rule).length > 2 * longestField) delete short.rule;
+  return short;
+}
+
+function cut(text: string, longest: number): string {
+  return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
+}

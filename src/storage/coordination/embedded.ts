@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../resources/clock.ts";
 import type { Coordination } from "./coordination.ts";
+import { embeddedLogs } from "./embedded-logs.ts";
 import { takeToken, type Bucket } from "./token-bucket.ts";
 
 const mostEntries = 100_000;
@@ -23,6 +24,7 @@ export function openEmbeddedCoordination(clock: Clock): Coordination {
   }
 
   return {
+    ...embeddedLogs(clock),
     get: (key) => Promise.resolve(read(key)),
     set(key, value, ttlMs) {
       write(key, value, ttlMs);

@@ -1,11 +1,13 @@
 import type { Logger } from "pino";
 import { Counter, Gauge, type Registry } from "prom-client";
-import { toError } from "../../resources/errors.ts";
+import { SpaceError, toError } from "../../resources/errors.ts";
 import type { Coordination } from "./coordination.ts";
 
 /**
- * Coordination that never fails. During an outage it answers as an empty store would: nothing is held, every write
- * succeeds and every bucket is full. Only the calls that discover the outage wait for it.
+ * Coordination that requests can do without. During an outage it answers as an empty store would: nothing is held,
+ * every write succeeds and every bucket is full. Only the calls that discover the outage wait for it.
+ *
+ * Logs still fail, at once: their writer can try again, and their reader must not take an outage for silence.
  */
 export function failOpen(inner: Coordination, logger: Logger, metrics: Registry): Coordination {
   const up = new Gauge({
@@ -53,11 +55,20 @@ export function failOpen(inner: Coordination, logger: Logger, metrics: Registry)
     return fallback;
   }
 
+  async function insist<T>(call: () => Promise<T>): Promise<T> {
+    const answer = await attempt<{ value: T } | undefined>(async () => ({ value: await call() }), undefined);
+    if (!answer) throw new SpaceError("unavailable", "Redis, which holds events, is out of reach. Try again.");
+    return answer.value;
+  }
+
   return {
     get: (key) => attempt(() => inner.get(key), undefined),
     set: (key, value, ttlMs) => attempt(() => inner.set(key, value, ttlMs), undefined),
     swap: (key, swap) => attempt(() => inner.swap(key, swap), swap.expected),
     take: (bucket, rate) => attempt(() => inner.take(bucket, rate), 0),
+    append: (log, append) => insist(() => inner.append(log, append)),
+    read: (log, after) => insist(() => inner.read(log, after)),
+    watch: (log, wake) => inner.watch(log, wake),
     close: () => inner.close(),
   };
 }

@@ -3,6 +3,7 @@ import { Redis } from "ioredis";
 import { z } from "zod";
 import { SpaceError, toError } from "../../resources/errors.ts";
 import type { Coordination } from "./coordination.ts";
+import { redisLogs } from "./redis-logs.ts";
 
 export interface RedisOptions {
   url: string;
@@ -68,7 +69,9 @@ export async function openRedisCoordination(options: RedisOptions): Promise<Coor
     }
   }
 
+  const { stopWatching, ...logs } = redisLogs(redis, `${prefix}logs`, answerOf);
   return {
+    ...logs,
     get: async (key) => (await answerOf(redis.get(key))) ?? undefined,
     async set(key, value, ttlMs) {
       await answerOf(redis.set(key, value, "PX", ttlMs));
@@ -78,6 +81,7 @@ export async function openRedisCoordination(options: RedisOptions): Promise<Coor
     take: async (bucket, { perSecond, burst }) =>
       z.int().parse(await answerOf(redis.eval(takeScript, 1, `bucket:${bucket}`, perSecond, burst))),
     close() {
+      stopWatching();
       redis.disconnect();
       return Promise.resolve();
     },
