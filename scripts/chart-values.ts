@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { leastNodeLostSeconds } from "../src/main/roles/node-loss.ts";
 import { Isolation } from "../src/resources/isolation.ts";
 import { KeyRef } from "../src/resources/key-ref.ts";
 import { Quotas } from "../src/resources/tenant.ts";
 
 const text = z.string();
 const count = z.int().min(0);
+const positive = z.int().min(1);
 const port = count.max(65_535);
 const ratio = z.number().positive();
 const labels = z.record(text, text);
@@ -16,6 +18,8 @@ const existingSecret = text.regex(/^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$/);
 const givenSecret = z.strictObject({ existingSecret });
 const hostPath = text.regex(/^\/./);
 const endpoint = text.regex(/^(https?:\/\/.+)?$/);
+const address = text.regex(/^[0-9a-fA-F:.]+$/);
+const ingress = z.strictObject({ enabled: z.boolean(), className: text, host: text, tlsSecret: text, annotations: labels });
 const resources = kubernetesObject.optional();
 const container = { resources, extraEnv: z.array(z.looseObject({ name: text })) };
 const placement = { nodeSelector: labels.optional(), tolerations: z.array(kubernetesObject) };
@@ -77,6 +81,26 @@ export const ChartValues = z.strictObject({
     secrets: z.array(existingSecret.min(1)),
     kmsEndpoint: endpoint,
   }),
+  egress: z.strictObject({
+    hosts: z.record(text.regex(/^[-.a-zA-Z0-9]+$/), z.array(address).min(1)),
+    private: z.array(text.regex(/^[0-9a-fA-F:.]+\/[0-9]{1,3}$/)),
+    ca: text.regex(/^$|-----BEGIN CERTIFICATE-----/),
+    // A password belongs in the Secret.
+    proxy: z.strictObject({
+      url: text.regex(/^(https?:\/\/([^:@/]+@)?[^@]+)?$/),
+      existingSecret,
+      except: z.array(text.regex(/^[^, ]+$/)),
+    }),
+    resolvers: z.array(text.regex(/^([0-9a-fA-F:.]+|\[[0-9a-fA-F:.]+\]:[0-9]+)$/)),
+    limits: z.strictObject({ connections: positive, connectionsPerSecond: positive, requestsPerSecond: positive }),
+    authority: givenSecret,
+  }),
+  credentials: z.strictObject({
+    fromSecrets: z.strictObject({ enabled: z.boolean(), namespaces: z.array(existingSecret.min(1)) }),
+  }),
+  publicUrl: endpoint,
+  signingKey: givenSecret,
+  previews: z.strictObject({ url: endpoint, service: z.strictObject({ port: port.min(1), nodePort: port }), ingress }),
   api: z.strictObject({
     ...deployment,
     rateLimit: count,
@@ -91,7 +115,7 @@ export const ChartValues = z.strictObject({
   controller: z.strictObject({
     ...deployment,
     overcommit: z.strictObject({ cpu: ratio, memory: ratio, disk: ratio }),
-    nodeLostSeconds: z.int().min(15),
+    nodeLostSeconds: z.int().min(leastNodeLostSeconds),
   }),
   node: z.strictObject({
     ...pod,
@@ -99,10 +123,10 @@ export const ChartValues = z.strictObject({
     serviceAccountAnnotations: labels,
     warmPool: count.max(64),
     hostPath,
-    drive: z.strictObject({ mibPerSecond: z.int().min(1), iops: z.int().min(1) }),
+    drive: z.strictObject({ mibPerSecond: positive, iops: positive }),
     updateStrategy: z.strictObject({
       type: z.enum(["RollingUpdate", "OnDelete"]),
-      rollingUpdate: z.strictObject({ maxUnavailable: z.union([z.int().min(1), text.regex(/^[0-9]+%$/)]) }).optional(),
+      rollingUpdate: z.strictObject({ maxUnavailable: z.union([positive, text.regex(/^[0-9]+%$/)]) }).optional(),
     }),
     agent: z.strictObject(container),
     supervisor: z.strictObject(container),
@@ -112,7 +136,7 @@ export const ChartValues = z.strictObject({
     resources,
     url: text.regex(/^(rediss?:\/\/.+)?$/),
     existingSecret,
-    maxMemoryMiB: z.int().min(1),
+    maxMemoryMiB: positive,
   }),
   s3: z.strictObject({
     ...placement,
@@ -130,12 +154,13 @@ export const ChartValues = z.strictObject({
     persistence: z.strictObject({ enabled: z.boolean(), size: text.min(1), storageClass: text, existingClaim: text }),
     folder: z.strictObject({ node: text, hostPath }),
   }),
-  ingress: z.strictObject({ enabled: z.boolean(), className: text, host: text, tlsSecret: text, annotations: labels }),
+  ingress,
   networkPolicy: z.strictObject({
     enabled: z.boolean(),
     apiFrom: z.array(kubernetesObject),
+    previewsFrom: z.array(kubernetesObject),
     metricsFrom: z.array(kubernetesObject),
   }),
   serviceMonitor: z.strictObject({ enabled: z.boolean(), interval: text.regex(/^([0-9]+(ms|s|m|h))+$/), labels }),
-  uninstall: z.strictObject({ endSandboxes: z.boolean(), timeoutSeconds: z.int().min(1) }),
+  uninstall: z.strictObject({ endSandboxes: z.boolean(), timeoutSeconds: positive }),
 });

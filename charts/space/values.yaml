@@ -36,7 +36,8 @@ crds:
   # Turn this off if you apply the project's crds/ folder yourself.
   install: true
 
-# Confine the controller to its own pods and Secrets, and each node's agent to its own objects, which roles alone cannot.
+# Confine the controller to its own pods and Secrets, each node's agent to its own objects, and everyone else to changing
+# a session's sandbox through its Session, which roles alone cannot.
 admissionPolicies:
   enabled: true
 
@@ -75,6 +76,61 @@ encryption:
   # If empty, it is AWS's own for the key's region.
   kmsEndpoint: ""
 
+# How the nodes' gateways reach the hosts that sandboxes' rules allow, and how OAuth providers are reached.
+# A change to any of these but `authority` replaces the nodes' pods.
+egress:
+  # Fixed answers, in place of DNS: { git.example.com: [10.0.0.5] }.
+  hosts: {}
+  # The private or loopback CIDRs that rules may reach. Every tenant can, so leave out the cluster's own.
+  private: []
+  # Further CAs to trust upstream, in PEM, as from --set-file.
+  ca: ""
+  proxy:
+    # An HTTP proxy, as http://HOST:PORT or http://USER@HOST:PORT.
+    url: ""
+    # A Secret with the key `password`.
+    existingSecret: ""
+    # Hosts that are dialled directly.
+    except: []
+  # Name servers, as ADDRESS or ADDRESS:PORT. The pod's own if empty.
+  resolvers: []
+  # For each sandbox.
+  limits: { connections: 256, connectionsPerSecond: 100, requestsPerSecond: 500 }
+  # The root that every guest trusts. Only the controller reads it.
+  authority:
+    # A Secret with tls.crt and tls.key, of a self-signed CA that nothing else trusts. If empty, the controller makes one.
+    existingSecret: ""
+
+credentials:
+  # Lets the controller `get` Secrets, for Credentials with a `secretRef`. Values given through REST need none of this.
+  fromSecrets:
+    enabled: true
+    # Only in these namespaces, which must exist. If empty, in all.
+    namespaces: []
+
+# Where a person's browser reaches the API, for OAuth sign-in. If empty, it is the Ingress's host.
+publicUrl: ""
+
+# Signs sign-in and preview URLs.
+signingKey:
+  # A Secret whose `key` holds 32 random bytes in base64. If empty, the controller makes one.
+  existingSecret: ""
+
+# Guests' own pages. The API's pods serve them on a port of their own, and they must never share the API's origin.
+previews:
+  # Where a browser reaches that port. If empty, it is the host of the Ingress below.
+  url: ""
+  # On the API's Service.
+  service:
+    port: 8081
+    nodePort: 0
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    tlsSecret: ""
+    annotations: {}
+
 api:
   replicas: 2
   # Requests a second for each tenant, unless its Tenant says otherwise. 0 is no limit.
@@ -109,7 +165,8 @@ controller:
   replicas: 2
   # How many times a node's capacity its sandboxes may add up to.
   overcommit: { cpu: 64, memory: 3, disk: 8 }
-  # How long a node may be silent before its sandboxes fail, and its sessions resume elsewhere.
+  # How long a node may be silent before its sandboxes fail, and its sessions resume elsewhere. At least 35,
+  # since it may use its credentials for 30.
   nodeLostSeconds: 40
   disruptionBudget:
     enabled: true
@@ -159,13 +216,14 @@ node:
   tolerations: []
   affinity: {}
 
-# Holds idempotency keys and rate limits. Losing it loses no sandbox, so the bundled one keeps nothing on disk.
+# Holds idempotency keys, rate limits, events and sign-ins that are under way.
+# Losing it loses no sandbox, so the bundled one keeps nothing on disk.
 redis:
   # Your own Redis, as redis://HOST:PORT or rediss://HOST:PORT. If empty, one is bundled.
   url: ""
   # A Secret with the key `password`. If empty, the bundled Redis gets a new password, and yours is sent none.
   existingSecret: ""
-  # When the bundled Redis is full, it drops the keys that are nearest to expiry.
+  # When the bundled Redis is full, it drops the keys that were used longest ago.
   maxMemoryMiB: 128
   resources:
     requests: { cpu: 20m, memory: 64Mi }
@@ -227,6 +285,8 @@ networkPolicy:
   enabled: true
   # NetworkPolicy peers that may call the API. Anyone if empty.
   apiFrom: []
+  # Peers that may open previews. Anyone if empty.
+  previewsFrom: []
   # Peers that may read metrics. Any pod of the cluster if empty.
   metricsFrom: []
 

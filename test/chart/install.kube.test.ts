@@ -16,6 +16,12 @@ function dryRun(...items: Manifest[]) {
   return cluster.kubectl(["create", "--dry-run=server", "--validate=strict", "--filename=-"], list);
 }
 
+async function isAllowed(role: string, action: string): Promise<boolean> {
+  const question = ["auth", "can-i", `--as=system:serviceaccount:space:space-${role}`, "--namespace=space"];
+  // kubectl fails when its answer is no.
+  return (await cluster.kubectl([...question, ...action.split(" ")]).catch(() => "no")).trim() === "yes";
+}
+
 async function makeNamespace(name: string, level: string) {
   await cluster.kubectl(["create", "namespace", name]);
   await cluster.kubectl(["label", "namespace", name, `pod-security.kubernetes.io/enforce=${level}`]);
@@ -31,7 +37,17 @@ test.for(["123", "true", "a.b", "x".repeat(53)])("Kubernetes accepts all of a re
       api: { service: { type: "NodePort", nodePort: 30080 }, disruptionBudget: { maxUnavailable: "50%" } },
       node: { updateStrategy: { type: "OnDelete" }, tolerations: [{ operator: "Exists" }] },
       ingress: { enabled: true, className: "web", host: "space.example.test", tlsSecret: "web" },
-      networkPolicy: { apiFrom: [{ ipBlock: { cidr: "192.0.2.0/24" } }], metricsFrom: [{ podSelector: {} }] },
+      previews: {
+        service: { nodePort: 30081 },
+        ingress: { enabled: true, className: "web", host: "*.previews.test", tlsSecret: "123" },
+      },
+      egress: { ca: "-----BEGIN CERTIFICATE-----", proxy: { url: "http://me@proxy.test", existingSecret: "123" } },
+      credentials: { fromSecrets: { namespaces: [namespace] } },
+      networkPolicy: {
+        apiFrom: [{ ipBlock: { cidr: "192.0.2.0/24" } }],
+        previewsFrom: [{ podSelector: {} }],
+        metricsFrom: [{ podSelector: {} }],
+      },
       serviceMonitor: { enabled: true },
       s3: release === "123" ? { folder: { node: "123" } } : { persistence: { enabled: true, storageClass: "1" } },
     },
@@ -98,9 +114,15 @@ describe.for([
       "delete tenants",
       "create sandboxapikeys",
       "watch sandboxnodes",
+      "create credentials -n a",
+      "create sandboxsignins -n a",
       "get secrets/space-default-key",
     ],
     mayNot: [
+      "get secrets/other",
+      "get secrets -n a",
+      "get secrets/space-egress-ca",
+      "update credentials --subresource=status -n a",
       "update sessions --subresource=status -n a",
       "get secrets/space-controller-tls",
       "update sandboxes --subresource=status -n a",
@@ -117,9 +139,14 @@ describe.for([
       "update sessions --subresource=status -n a",
       "create pods",
       "get secrets/space-ca",
+      "get secrets -n a",
+      "update credentials --subresource=status -n a",
+      "update sandboxsignins -n a",
       "update leases/space-controller",
     ],
     mayNot: [
+      "list secrets -n a",
+      "create credentials -n a",
       "create pods -n a",
       "create secrets -n a",
       "update secrets/space-ca",
@@ -137,6 +164,12 @@ describe.for([
       "patch leases",
     ],
     mayNot: [
+      "get secrets -n a",
+      "get credentials -n a",
+      "list credentials -n a",
+      "get sandboxsignins -n a",
+      "list sandboxsignins -n a",
+      "get secrets/space-egress-ca",
       "get secrets/space-node-tls",
       "get secrets/space-default-key",
       "list sessions",
@@ -149,19 +182,23 @@ describe.for([
   {
     role: "uninstall",
     may: ["get sandboxes -n a", "delete sandboxes -n a", "update sessions -n a", "delete daemonsets/space-node"],
-    mayNot: ["delete sessions -n a", "delete deployments/other", "delete pods -n a", "create pods"],
+    mayNot: ["get secrets/other", "delete sessions -n a", "delete deployments/other", "delete pods -n a", "create pods"],
   },
 ])("the $role account", ({ role, may, mayNot }) => {
-  const never = ["list secrets", "watch secrets", "get secrets/other", "create clusterrolebindings"];
+  const never = ["list secrets", "watch secrets", "create clusterrolebindings"];
 
   test("can do its work and no more", async () => {
     const allowed: string[] = [];
-    for (const action of [...may, ...mayNot, ...never]) {
-      const question = ["auth", "can-i", `--as=system:serviceaccount:space:space-${role}`, "--namespace=space"];
-      // kubectl fails when its answer is no.
-      const answer = await cluster.kubectl([...question, ...action.split(" ")]).catch(() => "no");
-      if (answer.trim() === "yes") allowed.push(action);
-    }
+    for (const action of [...may, ...mayNot, ...never]) if (await isAllowed(role, action)) allowed.push(action);
     expect(allowed).toEqual(may);
   });
+});
+
+test("the controller's right to Credentials' Secrets can be narrowed, or taken away", async () => {
+  const readable = () =>
+    Promise.all([" -n default", " -n a", "/other", "/space-egress-ca"].map((at) => isAllowed("controller", `get secrets${at}`)));
+  await installChart(cluster, { credentials: { fromSecrets: { namespaces: ["default"] } } });
+  await expect.poll(readable).toEqual([true, false, false, true]);
+  await installChart(cluster, { credentials: { fromSecrets: { enabled: false } } });
+  await expect.poll(readable).toEqual([false, false, false, true]);
 });

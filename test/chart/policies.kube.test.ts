@@ -1,7 +1,8 @@
 // The chart's admission policies, asked with each role's own token. Every request is a dry run.
 import { pino } from "pino";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { systemClock as clock } from "../../src/resources/clock.ts";
+import { sandboxKind } from "../../src/resources/sandbox.ts";
 import { openKubernetes, type Call, type Kubernetes } from "../../src/storage/kubernetes/client.ts";
 import { leasesIn } from "../../src/storage/kubernetes/lease.ts";
 import { nodeLeaseName } from "../../src/storage/kubernetes/node-lease.ts";
@@ -20,6 +21,9 @@ const nodes = "/apis/space.dev/v1alpha1/sandboxnodes";
 const sandboxes = "/apis/space.dev/v1alpha1/namespaces/default/sandboxes";
 const values = { image: { repository: "example.test/space", pullSecrets: ["a"] }, node: { priorityClassName: "high" } };
 
+const session = { name: "a", uid: "a", run: 1, intervalSeconds: 0, idleSeconds: 0 };
+const ofSession = { apiVersion: "space.dev/v1alpha1", kind: "Sandbox", metadata: { name: "a-1" }, spec: { session } };
+
 let cluster: TestCluster;
 let admin: Kubernetes, controller: Kubernetes, agent: Kubernetes, podlessAgent: Kubernetes;
 let guard: Manifest;
@@ -34,6 +38,11 @@ function ask(kube: Kubernetes, method: Call["method"], path: string, body?: obje
     () => "allowed",
     (error: Error) => error.message,
   );
+}
+
+async function changeSpec(kube: Kubernetes, name: string, change: object): Promise<string> {
+  const object: Manifest = await admin.call({ method: "GET", path: `${sandboxes}/${name}` });
+  return ask(kube, "PUT", `${sandboxes}/${name}`, { ...object, spec: { ...object.spec, ...change } });
 }
 
 beforeAll(async () => {
@@ -58,6 +67,7 @@ beforeAll(async () => {
     expect(await ask(controller, "DELETE", `${pods}/agent`)).toContain("denied");
     expect(await ask(controller, "POST", `${core}/secrets`, { metadata: { name: "a" } })).toContain("denied");
     expect(await ask(podlessAgent, "POST", leases, leaseOf("a", "a"))).toContain("denied");
+    expect(await ask(admin, "POST", sandboxes, ofSession)).toContain("denied");
   }, 30_000);
 });
 afterAll(async () => {
@@ -118,6 +128,17 @@ describe("the controller", () => {
   });
 });
 
+test("a session's sandbox is made and changed by the controller alone, but anyone may label or delete it", async () => {
+  expect(await ask(admin, "POST", sandboxes, ofSession)).toContain("through its Session");
+  await controller.call({ method: "POST", path: sandboxes, body: ofSession });
+  for (const change of [{ network: { allow: [{ host: "*" }] } }, { credentials: ["github"] }]) {
+    expect(await changeSpec(controller, "a-1", change)).toBe("allowed");
+    expect(await changeSpec(admin, "a-1", change)).toContain("through its Session");
+  }
+  expect(await ask(admin, "PATCH", `${sandboxes}/a-1`, { metadata: { labels: { a: "b" } } })).toBe("allowed");
+  expect(await ask(admin, "DELETE", `${sandboxes}/a-1`)).toBe("allowed");
+});
+
 describe("an agent", () => {
   beforeAll(async () => {
     const store = await openKubernetesStore({ kubeconfig: cluster.kubeconfig, logger, clock });
@@ -173,10 +194,25 @@ describe("an agent", () => {
   });
 
   test("may not bind its sandbox to a session, which would get it that tenant's key", async () => {
-    const object: Manifest = await admin.call({ method: "GET", path: `${sandboxes}/mine` });
-    const session = { name: "a", uid: "a", run: 1, intervalSeconds: 0, idleSeconds: 0 };
-    const answer = await ask(agent, "PUT", `${sandboxes}/mine`, { ...object, spec: { ...object.spec, session } });
-    expect(answer).toContain("session");
+    expect(await changeSpec(agent, "mine", { session })).toContain("session");
+  });
+
+  test.for([{ network: { allow: [{ host: "*" }] } }, { credentials: ["github"] }, { ttlSeconds: 0 }])(
+    "may not give its sandbox %j",
+    async (change) => {
+      expect(await changeSpec(admin, "mine", change)).toBe("allowed");
+      expect(await changeSpec(agent, "mine", change)).toContain("may not change a sandbox's spec");
+    },
+  );
+
+  test("may lift its finalizer through the store, which writes back the spec that it has parsed", async () => {
+    const network = { allow: [{ host: "a.test", methods: ["GET"] }, { cidr: "192.0.2.0/24" }] };
+    await admin.call({ method: "PATCH", path: `${sandboxes}/mine`, body: { spec: { network, credentials: ["a"] } } });
+    const store = await openKubernetesStore({ kubeconfig: await kubeconfigOf(cluster, "node", "agent"), logger, clock });
+    onTestFinished(() => store.close());
+    const sandbox = (await store.get(sandboxKind, { namespace: "default", name: "mine" }))!;
+    const released = await store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers: [] } });
+    expect(released.spec.network).toEqual(network);
   });
 
   test("may write nothing with a token that names no node", async () => {

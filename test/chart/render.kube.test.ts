@@ -7,6 +7,7 @@ import { packageRoot } from "../support/server.ts";
 import { chart, helm, image, render, renderText, type Manifest } from "./helm.ts";
 
 const odd = `a "b" 'c' \\d $(HOME) $$ {{ e }} <f> & #g: ñ 🚀\n\th`;
+const web = { enabled: true, host: "space.example.test" };
 const isOnSecrets = ({ resources }: Manifest) => resources.includes("secrets");
 
 test("the chart passes a strict lint", async () => {
@@ -74,6 +75,14 @@ describe("values", () => {
     ["/node/hostPath", { node: { hostPath: "/" } }],
     ["/redis/url", { redis: { url: "redis.example.test" } }],
     ["tls.node.existingSecret", { tls: { api: { existingSecret: "mine" } } }],
+    ["/controller/nodeLostSeconds", { controller: { nodeLostSeconds: 30 } }],
+    ["/egress/private/0", { egress: { private: ["10.0.0.1"] } }],
+    ["/egress/ca", { egress: { ca: "/etc/ca.pem" } }],
+    ["/egress/proxy/url", { egress: { proxy: { url: "http://me:hunter2@proxy.test" } } }],
+    ["egress.proxy.url", { egress: { proxy: { url: "http://proxy.test", existingSecret: "a" } } }],
+    ["previews.service.port", { previews: { service: { port: 80 } } }],
+    ["previews.ingress.host", { previews: { ingress: { enabled: true } } }],
+    ["another host than", { ingress: web, previews: { ingress: web } }],
     ["s3.external.bucket", { s3: { enabled: false } }],
     ["s3.enabled=false", { s3: { external: { bucket: "mine" } } }],
     ["/encryption/defaultKey", { encryption: { defaultKey: { secret: { name: "a" }, awsKms: { keyId: "b" } } } }],
@@ -117,6 +126,10 @@ test("node pods stay the same when other values or the chart's version change", 
     s3: { persistence: { enabled: true } },
     encryption: { defaultKey: { awsKms: { keyId: "mine" } }, secrets: ["a"] },
     serviceMonitor: { enabled: true },
+    credentials: { fromSecrets: { enabled: false } },
+    egress: { authority: { existingSecret: "mine" } },
+    publicUrl: "https://space.example.test",
+    previews: { url: "https://previews.example.test" },
   };
   const [before, after] = [await render(), await render(values, { from })];
   expect(after.find("DaemonSet", "node").spec).toEqual(before.find("DaemonSet", "node").spec);
@@ -135,7 +148,7 @@ test("every pod takes its image and pull secrets from the overrides", async () =
 describe("Secrets", () => {
   test("are all made by the controller unless they are given", async () => {
     expect((await render()).env("controller").SPACE_GENERATE).toBe(
-      "ca,api-tls,controller-tls,node-tls,api-key,redis,s3,default-key",
+      "ca,api-tls,controller-tls,node-tls,egress-ca,signing-key,api-key,redis,s3,default-key",
     );
   });
 
@@ -146,6 +159,8 @@ describe("Secrets", () => {
     const { env, find, pods } = await render({
       tls,
       encryption,
+      egress: { authority: given("e") },
+      signingKey: given("g"),
       apiKey: given("123"),
       redis: given("r"),
       s3: given("s"),
@@ -157,9 +172,17 @@ describe("Secrets", () => {
     const mounted = pods.flatMap(({ spec }) => spec.volumes ?? []).flatMap(({ secret }) => secret?.secretName ?? []);
     expect(mounted.sort()).toEqual(["t1", "t2"]);
     expect(env("controller").SPACE_GENERATE).toBe("");
-    expect(env("controller")).toMatchObject({ SPACE_TLS_SECRET: "t3", SPACE_S3_SECRET: "s" });
+    expect(env("api").SPACE_SIGNING_KEY.name).toBe("g");
+    expect(env("controller")).toMatchObject({
+      SPACE_EGRESS_ROOT_SECRET: "e",
+      SPACE_KEY_SECRETS: "space-default-key,k",
+      SPACE_REDIS_SECRET: "r",
+      SPACE_S3_SECRET: "s",
+      SPACE_SIGNING_KEY_SECRET: "g",
+      SPACE_TLS_SECRET: "t3",
+    });
     expect(find("Role", "controller").rules.filter(isOnSecrets)).toMatchObject([
-      { verbs: ["get"], resourceNames: ["t3", "s", "space-default-key", "k"] },
+      { verbs: ["get"], resourceNames: ["s", "r", "t3", "e", "g", "space-default-key", "k"] },
     ]);
   });
 });
@@ -231,6 +254,7 @@ test("with your own Redis, none is bundled and no password is made up", async ()
   expect(all.filter(({ metadata }) => metadata.name === "space-redis")).toEqual([]);
   expect(env("api")).not.toHaveProperty("SPACE_REDIS_PASSWORD");
   expect(env("controller").SPACE_GENERATE).not.toContain("redis");
+  expect(env("controller").SPACE_REDIS_SECRET).toBe("");
 });
 
 test("without drain guards, nothing of them is rendered, and the controller may create no pod", async () => {
@@ -274,7 +298,7 @@ test("each long-lived pod has a NetworkPolicy, and each port is open only to the
     from: roles.map((role) => ({ podSelector: find("NetworkPolicy", role).spec.podSelector })),
   });
   expect(find("NetworkPolicy", "node").spec.ingress[0]).toEqual(openTo(7443, "api", "controller"));
-  expect(find("NetworkPolicy", "redis").spec.ingress).toEqual([openTo(6379, "api")]);
+  expect(find("NetworkPolicy", "redis").spec.ingress).toEqual([openTo(6379, "api", "controller")]);
   expect(find("NetworkPolicy", "s3").spec.ingress).toEqual([openTo(8333, "api", "controller", "node")]);
 });
 

@@ -38,7 +38,8 @@ subjects:
 
 {{/*
 An admission policy for the requests of one component's account, with its binding. Takes (list ROOT COMPONENT POLICY),
-where POLICY has a `name` to follow the component's, `rules`, `validations`, and perhaps `variables`.
+where POLICY has a `name` to follow the component's, `rules`, `validations`, and perhaps `variables`. With `forOthers`,
+it is for the requests of everyone but that account.
 */}}
 {{- define "space.policy" -}}
 {{- $root := first . -}}
@@ -58,7 +59,7 @@ spec:
       {{- toYaml $policy.rules | nindent 6 }}
   matchConditions:
     - name: account
-      expression: request.userInfo.username == "system:serviceaccount:{{ $root.Release.Namespace }}:{{ $account }}"
+      expression: request.userInfo.username {{ if $policy.forOthers }}!={{ else }}=={{ end }} "system:serviceaccount:{{ $root.Release.Namespace }}:{{ $account }}"
   {{- toYaml (pick $policy "variables" "validations") | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -35,8 +35,13 @@ labels:
 {{- end -}}
 
 {{/* Takes (list ROOT SUFFIX): the name of the Secret that was given, or of the one that the controller makes. */}}
-{{- define "space.secret" -}}
+{{- define "space.secretName" -}}
 {{- $values := (first .).Values -}}
-{{- $sections := dict "api-tls" $values.tls.api "controller-tls" $values.tls.controller "node-tls" $values.tls.node "api-key" $values.apiKey "redis" $values.redis "s3" $values.s3 -}}
-{{- (get $sections (last .)).existingSecret | default (include "space.name" .) | toJson -}}
+{{- $sections := dict "api-tls" $values.tls.api "controller-tls" $values.tls.controller "node-tls" $values.tls.node "egress-ca" $values.egress.authority "signing-key" $values.signingKey "api-key" $values.apiKey "redis" $values.redis "s3" $values.s3 -}}
+{{- (get $sections (last .)).existingSecret | default (include "space.name" .) -}}
+{{- end -}}
+
+{{/* The same, quoted. */}}
+{{- define "space.secret" -}}
+{{- include "space.secretName" . | toJson -}}
 {{- end -}}

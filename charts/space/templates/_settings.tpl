@@ -20,6 +20,25 @@
 http://{{ include "space.name" (list . "api") }}.{{ .Release.Namespace }}.svc:{{ .Values.api.service.port | toJson }}
 {{- end -}}
 
+{{/* Takes the values of an Ingress. Empty unless that has a host. */}}
+{{- define "space.ingressUrl" -}}
+{{- if and .enabled .host }}{{ ternary "http" "https" (empty .tlsSecret) }}://{{ .host }}{{ end -}}
+{{- end -}}
+
+{{- define "space.publicUrl" -}}
+{{- $ingress := include "space.ingressUrl" .Values.ingress -}}
+{{- .Values.publicUrl | default (ternary "" $ingress (contains "*" $ingress)) -}}
+{{- end -}}
+
+{{- define "space.previewUrl" -}}
+{{- .Values.previews.url | default (include "space.ingressUrl" .Values.previews.ingress) -}}
+{{- end -}}
+
+{{/* The name of the Secret with Redis's password. It is empty if Redis is sent none. */}}
+{{- define "space.redisSecret" -}}
+{{- .Values.redis.existingSecret | default (ternary (include "space.name" (list . "redis")) "" (empty .Values.redis.url)) -}}
+{{- end -}}
+
 {{- define "space.redisUrl" -}}
 {{- .Values.redis.url | default (printf "redis://%s.%s.svc:6379" (include "space.name" (list . "redis")) .Release.Namespace) -}}
 {{- end -}}
@@ -33,6 +52,8 @@ http://{{ include "space.name" (list . "api") }}.{{ .Release.Namespace }}.svc:{{
     {{- fail "Set tls.api.existingSecret, tls.controller.existingSecret and tls.node.existingSecret, or none: they must trust each other's issuer." -}}
   {{- end -}}
   {{- if not $given }}{{ $suffixes = list "ca" "api-tls" "controller-tls" "node-tls" }}{{ end -}}
+  {{- if not .egress.authority.existingSecret }}{{ $suffixes = append $suffixes "egress-ca" }}{{ end -}}
+  {{- if not .signingKey.existingSecret }}{{ $suffixes = append $suffixes "signing-key" }}{{ end -}}
   {{- if not .apiKey.existingSecret }}{{ $suffixes = append $suffixes "api-key" }}{{ end -}}
   {{- if not (or .redis.url .redis.existingSecret) }}{{ $suffixes = append $suffixes "redis" }}{{ end -}}
   {{- if and .s3.enabled (not .s3.existingSecret) }}{{ $suffixes = append $suffixes "s3" }}{{ end -}}

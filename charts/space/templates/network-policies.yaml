@@ -15,7 +15,7 @@ spec:
       {{- include "space.selector" . | nindent 6 }}
 {{- end -}}
 
-{{- /* The roles' egress is left open: no portable rule can name the Kubernetes API server. */ -}}
+{{- /* The roles' egress is left open, for the gateways, OAuth calls and the Kubernetes API server, which no portable rule can name. */ -}}
 {{- if .Values.networkPolicy.enabled -}}
 {{- $scrapers := .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toJson -}}
 {{ include "space.networkPolicy" (list . "api") }}
@@ -28,6 +28,10 @@ spec:
         {{- range . }}
         - {{ toJson . }}
         {{- end }}
+      {{- end }}
+    - ports: [{ port: 8081 }]
+      {{- with .Values.networkPolicy.previewsFrom }}
+      from: {{ toJson . }}
       {{- end }}
     - ports: [{ port: 9090 }]
       from: {{ $scrapers }}
@@ -56,7 +60,7 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports: [{ port: 6379 }]
-      from: [{{ include "space.peer" (list . "api") }}]
+      from: [{{ include "space.peer" (list . "api") }}, {{ include "space.peer" (list . "controller") }}]
 {{- end }}
 {{- if .Values.s3.enabled }}
 ---

@@ -28,7 +28,7 @@ spec:
             - --maxmemory
             - {{ $redis.maxMemoryMiB | toJson }}mb
             - --maxmemory-policy
-            - volatile-ttl
+            - volatile-lru
           {{- include "space.container" (list . $redis) | nindent 10 }}
           {{- include "space.restricted" . | nindent 10 }}
           readinessProbe: { tcpSocket: { port: redis }, periodSeconds: 5, timeoutSeconds: 5 }

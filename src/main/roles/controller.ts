@@ -3,9 +3,9 @@ import { z } from "zod";
 import { startReplica } from "../../control-plane/controller/cluster/replica.ts";
 import { connectNodes } from "../../control-plane/node-connections.ts";
 import { defaultOvercommit } from "../../control-plane/placement.ts";
-import { nodeRenewalSeconds } from "../../storage/kubernetes/node-lease.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
 import type { RoleContext } from "./context.ts";
+import { leastNodeLostSeconds } from "./node-loss.ts";
 import { provision } from "./provision.ts";
 
 const ratio = z.coerce.number().positive();
@@ -14,10 +14,9 @@ const variables = {
   SPACE_OVERCOMMIT_CPU: ratio.default(defaultOvercommit.cpu),
   SPACE_OVERCOMMIT_MEMORY: ratio.default(defaultOvercommit.memory),
   SPACE_OVERCOMMIT_DISK: ratio.default(defaultOvercommit.disk),
-  // One missed renewal must not lose a node.
   SPACE_NODE_LOST_SECONDS: z.coerce
     .number()
-    .min(3 * nodeRenewalSeconds)
+    .min(leastNodeLostSeconds, `Give at least ${leastNodeLostSeconds}, so that a lost node's credentials have lapsed`)
     .default(40),
 };
 

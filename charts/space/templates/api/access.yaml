@@ -2,7 +2,7 @@
 accountAnnotations: {{ toJson .Values.api.serviceAccountAnnotations }}
 cluster:
   - apiGroups: [space.dev]
-    resources: [sandboxes, sessions, sandboxtemplates, sandboxapikeys, tenants]
+    resources: [sandboxes, sessions, sandboxtemplates, sandboxapikeys, tenants, credentials, sandboxsignins]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [space.dev]
     resources: [sandboxnodes]

@@ -30,12 +30,15 @@ spec:
           {{- include "space.probes" "ops" | nindent 10 }}
           ports:
             - { name: http, containerPort: 8080 }
+            - { name: previews, containerPort: 8081 }
             - { name: ops, containerPort: 9090 }
           env:
             {{- include "space.roleEnv" (list . $api) | nindent 12 }}
             {{- include "space.env" (dict
               "SPACE_DEFAULT_ISOLATION" (include "space.defaultIsolation" .)
               "SPACE_DEFAULT_QUOTAS" .Values.defaultQuotas
+              "SPACE_PREVIEW_URL" (include "space.previewUrl" .)
+              "SPACE_PUBLIC_URL" (include "space.publicUrl" .)
               "SPACE_RATE_LIMIT" $api.rateLimit
               "SPACE_REDIS_URL" (include "space.redisUrl" .)
               "SPACE_TLS_DIR" "/etc/space/tls"
@@ -43,8 +46,10 @@ spec:
             ) | nindent 12 }}
             {{- include "space.bucketAccessEnv" . | nindent 12 }}
             {{- include "space.keyEnv" . | nindent 12 }}
+            {{- include "space.egressEnv" . | nindent 12 }}
+            {{- include "space.secretEnv" (list . "SPACE_SIGNING_KEY" "signing-key" "key") | nindent 12 }}
             {{- include "space.secretEnv" (list . "SPACE_API_KEY" "api-key" "apiKey") | nindent 12 }}
-            {{- if or .Values.redis.existingSecret (not .Values.redis.url) }}
+            {{- if include "space.redisSecret" . }}
             {{- include "space.secretEnv" (list . "SPACE_REDIS_PASSWORD" "redis" "password") | nindent 12 }}
             {{- end }}
             {{- range $api.extraEnv }}
@@ -52,8 +57,10 @@ spec:
             {{- end }}
           volumeMounts:
             - { name: tls, mountPath: /etc/space/tls, readOnly: true }
+            {{- include "space.upstreamCa.mount" . | nindent 12 }}
       volumes:
         - name: tls
           secret: { secretName: {{ include "space.secret" (list . "api-tls") }}, defaultMode: 0440 }
+        {{- include "space.upstreamCa.volume" . | nindent 8 }}
 ---
 {{ include "space.disruptionBudget" (list . "api" $api) }}

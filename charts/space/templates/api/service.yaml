@@ -1,4 +1,6 @@
 {{- $service := .Values.api.service -}}
+{{- $previews := .Values.previews.service -}}
+{{- if eq (int $service.port) (int $previews.port) }}{{ fail "Give previews.service.port another port than api.service.port." }}{{ end -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -15,5 +17,11 @@ spec:
       port: {{ $service.port | toJson }}
       targetPort: http
       {{- with $service.nodePort }}
+      nodePort: {{ toJson . }}
+      {{- end }}
+    - name: previews
+      port: {{ $previews.port | toJson }}
+      targetPort: previews
+      {{- with $previews.nodePort }}
       nodePort: {{ toJson . }}
       {{- end }}

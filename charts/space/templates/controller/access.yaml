@@ -1,6 +1,9 @@
 {{- define "space.controller.access" -}}
 {{- $generated := include "space.generatedSecrets" . | splitList "," | compact -}}
-{{- $readable := list .Values.tls.controller.existingSecret (include "space.bucketSecret" .) -}}
+{{- $readable := list (include "space.bucketSecret" .) (include "space.redisSecret" .) -}}
+{{- range list "controller-tls" "egress-ca" "signing-key" -}}
+  {{- $readable = append $readable (include "space.secretName" (list $ .)) -}}
+{{- end -}}
 {{- range $generated }}{{ $readable = append $readable (include "space.name" (list $ .)) }}{{ end -}}
 {{- $readable = concat $readable (include "space.keySecrets" . | splitList ",") | compact | uniq -}}
 accountAnnotations: {{ toJson .Values.controller.serviceAccountAnnotations }}
@@ -9,17 +12,24 @@ cluster:
     resources: [sandboxes]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [space.dev]
-    resources: [sessions]
+    resources: [sessions, sandboxsignins]
     verbs: [get, list, watch, update, delete]
   - apiGroups: [space.dev]
-    resources: [sandboxtemplates, tenants]
+    resources: [sandboxtemplates, tenants, credentials]
     verbs: [get, list, watch]
   # Setting an object's owner can need the right to delete it.
   - apiGroups: [space.dev]
     resources: [sandboxnodes]
     verbs: [get, list, watch, update, delete]
   - apiGroups: [space.dev]
-    resources: [sandboxes/status, sessions/status, sandboxtemplates/status, sandboxnodes/status, tenants/status]
+    resources:
+      - credentials/status
+      - sandboxes/status
+      - sandboxnodes/status
+      - sandboxsignins/status
+      - sandboxtemplates/status
+      - sessions/status
+      - tenants/status
     verbs: [update]
   - apiGroups: [""]
     resources: [nodes]

@@ -35,18 +35,31 @@ spec:
             {{- include "space.env" (dict
               "SPACE_DEFAULT_ISOLATION" (include "space.defaultIsolation" .)
               "SPACE_DEFAULT_QUOTAS" .Values.defaultQuotas
+              "SPACE_EGRESS_ROOT_SECRET" (include "space.secretName" (list . "egress-ca"))
               "SPACE_GENERATE" (include "space.generatedSecrets" .)
+              "SPACE_KEY_SECRETS" (include "space.keySecrets" .)
               "SPACE_NODE_LOST_SECONDS" $controller.nodeLostSeconds
               "SPACE_OVERCOMMIT_CPU" $controller.overcommit.cpu
               "SPACE_OVERCOMMIT_MEMORY" $controller.overcommit.memory
               "SPACE_OVERCOMMIT_DISK" $controller.overcommit.disk
+              "SPACE_PUBLIC_URL" (include "space.publicUrl" .)
+              "SPACE_REDIS_SECRET" (include "space.redisSecret" .)
+              "SPACE_REDIS_URL" (include "space.redisUrl" .)
               "SPACE_S3_SECRET" (include "space.bucketSecret" .)
-              "SPACE_TLS_SECRET" (.Values.tls.controller.existingSecret | default (include "space.name" (list . "controller-tls")))
+              "SPACE_SIGNING_KEY_SECRET" (include "space.secretName" (list . "signing-key"))
+              "SPACE_TLS_SECRET" (include "space.secretName" (list . "controller-tls"))
             ) | nindent 12 }}
             {{- include "space.bucketEnv" . | nindent 12 }}
             {{- include "space.keyEnv" . | nindent 12 }}
+            {{- include "space.egressEnv" . | nindent 12 }}
             {{- range $controller.extraEnv }}
             - {{ toJson . }}
             {{- end }}
+      {{- if .Values.egress.ca }}
+          volumeMounts:
+            {{- include "space.upstreamCa.mount" . | nindent 12 }}
+      volumes:
+        {{- include "space.upstreamCa.volume" . | nindent 8 }}
+      {{- end }}
 ---
 {{ include "space.disruptionBudget" (list . "controller" $controller) }}

@@ -68,7 +68,25 @@ validations:
       object.metadata.name in {{ toJson $names }} && object.type in ['Opaque', 'kubernetes.io/tls']
 {{- end -}}
 
+{{- /* A sandbox that names a session is lent that session's sign-ins, and a rule added to it alone would be undone. */ -}}
+{{- define "space.controller.sessionPolicy" -}}
+name: sessions
+forOthers: true
+rules:
+  - { apiGroups: [space.dev], apiVersions: ["*"], resources: [sandboxes], operations: [CREATE, UPDATE] }
+variables:
+  - name: specs
+    expression: "(request.operation == 'UPDATE' ? [dyn(object), dyn(oldObject)] : [dyn(object)]).map(each, each.spec)"
+validations:
+  - message: A session's sandbox is made and changed only through its Session. Change that instead.
+    expression: >-
+      variables.specs.all(spec, !has(spec.session)) ||
+      (request.operation == 'UPDATE' && variables.specs[0] == variables.specs[1])
+{{- end -}}
+
 {{- if .Values.admissionPolicies.enabled -}}
+{{ include "space.policy" (list . "controller" (include "space.controller.sessionPolicy" . | fromYaml)) }}
+---
 {{ include "space.policy" (list . "controller" (include "space.controller.podPolicy" . | fromYaml)) }}
 {{- if include "space.generatedSecrets" . }}
 ---

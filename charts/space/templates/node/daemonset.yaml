@@ -1,5 +1,6 @@
-{{- /* A change to this pod ends every plain sandbox, so of other components' values it depends on the bucket's alone. */ -}}
+{{- /* A change to this pod ends every plain sandbox, so of other components' values it depends on the bucket's and egress alone. */ -}}
 {{- $node := .Values.node -}}
+{{- $limits := .Values.egress.limits -}}
 {{- $socket := "/run/space/supervisor.sock" -}}
 {{- $home := "/var/lib/space/home" -}}
 apiVersion: apps/v1
@@ -33,11 +34,15 @@ spec:
           env:
             {{- include "space.roleEnv" (list . $node) | nindent 12 }}
             {{- include "space.env" (dict
+              "SPACE_EGRESS_CONNECTIONS" $limits.connections
+              "SPACE_EGRESS_CONNECTIONS_PER_SECOND" $limits.connectionsPerSecond
+              "SPACE_EGRESS_REQUESTS_PER_SECOND" $limits.requestsPerSecond
               "SPACE_SUPERVISOR_SOCKET" $socket
               "SPACE_TLS_DIR" "/etc/space/tls"
               "SPACE_WARM_POOL" $node.warmPool
             ) | nindent 12 }}
             {{- include "space.bucketAccessEnv" . | nindent 12 }}
+            {{- include "space.egressEnv" . | nindent 12 }}
             - { name: SPACE_NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: SPACE_POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             {{- range $node.agent.extraEnv }}
@@ -48,6 +53,7 @@ spec:
             - { name: shelf, mountPath: {{ $home }}/shelf }
             - { name: tls, mountPath: /etc/space/tls, readOnly: true }
             - { name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true }
+            {{- include "space.upstreamCa.mount" . | nindent 12 }}
         - name: supervisor
           args: [role, supervisor]
           {{- include "space.container" (list . $node.supervisor) | nindent 10 }}
@@ -98,3 +104,4 @@ spec:
                   items: [{ key: ca.crt, path: ca.crt }]
               - downwardAPI:
                   items: [{ path: namespace, fieldRef: { fieldPath: metadata.namespace } }]
+        {{- include "space.upstreamCa.volume" . | nindent 8 }}

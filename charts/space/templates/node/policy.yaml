@@ -25,10 +25,9 @@ validations:
     expression: >-
       request.resource.resource != 'sandboxes' ||
       [dyn(oldObject), dyn(object)].all(sandbox, sandbox.?status.?placement.?node.orValue('') == variables.node)
-  # A node is lent the keys of the sessions that its sandboxes name.
-  - message: An agent may not change which session a sandbox runs.
-    expression: >-
-      request.resource.resource != 'sandboxes' || dyn(object).?spec.?session == dyn(oldObject).?spec.?session
+  # A node is lent the keys and the credentials that its sandboxes name.
+  - message: An agent may not change a sandbox's spec, such as its session, network or credentials.
+    expression: request.resource.resource != 'sandboxes' || dyn(object).?spec == dyn(oldObject).?spec
 {{- end -}}
 
 {{- if .Values.admissionPolicies.enabled -}}
