@@ -57,8 +57,13 @@ function intOrString(branches: JsonSchema[]): StructuralSchema {
   if (branches.map(({ type }) => type).join() !== "integer,string") {
     throw new Error("The only union that a CRD allows is an integer or a string.");
   }
-  const limits = branches.flatMap((branch) => Object.entries(limitsOf(branch)));
+  const limits = branches.flatMap((branch) => Object.entries(limitsOf(withoutConst(branch))));
   return { "x-kubernetes-int-or-string": true, ...Object.fromEntries(limits) };
+}
+
+/** As an `enum`, a string would rule the integers out. */
+function withoutConst({ const: only, ...branch }: JsonSchema): JsonSchema {
+  return only === undefined ? branch : { ...branch, pattern: `^${String(only).replace(/\W/g, "\\$&")}$` };
 }
 
 /** A branch may limit a value, but only its parent may give the type. */
