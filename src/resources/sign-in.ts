@@ -15,7 +15,6 @@ export const SignInSpec = z.strictObject({
   }),
   holders: z.array(Holder).min(1).max(mostHolders).describe("The one that signed in, and the forks that share it."),
   tokens: z.strictObject({
-    serial: z.int().min(1).describe("Rises with each refresh."),
     sealed: z.string(),
     renewable: z.boolean().describe("There is a refresh token."),
     issuedAt: z.iso.datetime(),

@@ -1,0 +1,148 @@
+import type { CredentialSupply } from "../../protocol/loans.ts";
+import type { Credential } from "../../resources/credential.ts";
+import { hasCode, SpaceError } from "../../resources/errors.ts";
+import { signInKind, type SignIn } from "../../resources/sign-in.ts";
+import type { KeeperOptions } from "./contract.ts";
+import { isGrantGone, ProviderError } from "./provider-error.ts";
+import { providerLimitMs, type Providers } from "./providers.ts";
+import { amend } from "./records.ts";
+import { dueAtMs, openTokens, sealTokens, type Tokens } from "./tokens.ts";
+
+export interface Tools extends Pick<KeeperOptions, "store" | "sealer" | "clock" | "logger"> {
+  providers: Providers;
+  /** Names this controller, for one term as the leader. */
+  identity: string;
+}
+
+/** Time to hear from the provider, and then to store what it said. */
+const claimMs = providerLimitMs + 25_000;
+const firstRetryMs = 500;
+const longestRetryMs = 60_000;
+
+/** Holds one sign-in's access token in memory and keeps it fresh. Its calls must not overlap, but for `supply`. */
+export class Keeper {
+  /** Why the last try failed. */
+  problem: string | undefined;
+  private held: { sealed: string; tokens: Tokens } | undefined;
+  /** Until these are stored, the only refresh token that works is here. */
+  private unsaved: { from: SignIn; tokens: Tokens } | undefined;
+  private failures = 0;
+  private retryAtMs = 0;
+
+  constructor(
+    private readonly tools: Tools,
+    readonly uid: string,
+  ) {}
+
+  get accessToken(): string | undefined {
+    return this.held?.tokens.access;
+  }
+
+  /** A sandbox that is starting waits for a refresh that is due, so its first request has no token's last moments. */
+  supply(isStarting: boolean): CredentialSupply | undefined {
+    const nowMs = this.tools.clock.now();
+    const tokens = this.held?.tokens;
+    const isAboutToBeReplaced = tokens && dueAtMs(tokens) <= nowMs && this.problem === undefined;
+    if (tokens && tokens.expiresAtMs > nowMs && !(isStarting && isAboutToBeReplaced)) {
+      const forMs = tokens.expiresAtMs - nowMs;
+      return { state: "ready", value: tokens.access, ...(forMs !== Infinity && { forMs }) };
+    }
+    if (this.problem === undefined) return undefined;
+    return { state: "unavailable", message: `The account's token cannot be had at present. ${this.problem}` };
+  }
+
+  /** Opens or refreshes the tokens, whichever is due, and gives the time of the next call. It never rejects. */
+  async tend(signIn: SignIn, credential: Credential): Promise<number> {
+    const { clock, logger } = this.tools;
+    if (clock.now() < this.retryAtMs) return this.retryAtMs;
+    try {
+      await this.save();
+      return await this.step(signIn, credential);
+    } catch (err) {
+      // A fork has joined, or another leader has claimed the refresh.
+      if (hasCode(err, "conflict")) return clock.now();
+      logger.warn(
+        { err, tenant: signIn.metadata.namespace, credential: credential.metadata.name },
+        "could not keep a sign-in fresh",
+      );
+      this.problem =
+        err instanceof SpaceError || err instanceof ProviderError ? err.message : "See the controller's log.";
+      const delayMs = this.unsaved ? firstRetryMs : Math.min(firstRetryMs * 2 ** this.failures++, longestRetryMs);
+      return (this.retryAtMs = clock.now() + delayMs);
+    }
+  }
+
+  /** Stores the tokens of the last refresh, if that is still to do. They are not used before. */
+  async save(): Promise<void> {
+    if (!this.unsaved) return;
+    const { store, sealer } = this.tools;
+    const { from, tokens: fresh } = this.unsaved;
+    const binding = { tenant: from.metadata.namespace ?? "", fingerprint: from.spec.credential.fingerprint };
+    const tokens = await sealTokens(sealer, binding, fresh);
+    const stored = await amend(store, from, ({ claim, ...spec }) =>
+      spec.tokens.sealed === from.spec.tokens.sealed ? { ...spec, tokens } : undefined,
+    );
+    this.unsaved = undefined;
+    if (stored?.spec.tokens.sealed === tokens.sealed) this.held = { sealed: tokens.sealed, tokens: fresh };
+  }
+
+  private async step({ metadata }: SignIn, credential: Credential): Promise<number> {
+    const { store, sealer, clock, identity } = this.tools;
+    // Not the mirror's, which may still show a refresh token that has been spent.
+    const signIn = await store.get(signInKind, metadata);
+    if (signIn?.metadata.uid !== this.uid) return Infinity;
+    const { tokens: stored, claim } = signIn.spec;
+    if (this.held?.sealed !== stored.sealed)
+      this.held = { sealed: stored.sealed, tokens: await openTokens(sealer, signIn) };
+
+    if (clock.now() >= dueAtMs(this.held.tokens)) {
+      if (claim && claim.by !== identity && Date.parse(claim.until) > clock.now()) {
+        this.problem = "Another controller is refreshing it.";
+        return Date.parse(claim.until);
+      }
+      if (!(await this.refresh(signIn, credential, this.held.tokens))) return Infinity;
+    }
+    this.problem = undefined;
+    this.failures = 0;
+    return dueAtMs(this.held.tokens);
+  }
+
+  /** False if the grant is over, and the sign-in has gone with it. */
+  private async refresh(signIn: SignIn, credential: Credential, { refresh }: Tokens): Promise<boolean> {
+    const { store, clock, logger, providers, identity } = this.tools;
+    if (refresh === undefined) return this.end(signIn);
+    const provider = await providers.of(credential);
+
+    // Of two controllers that both believe they lead, only one can make this write.
+    const untilMs = clock.now() + claimMs;
+    const claim = { by: identity, until: new Date(untilMs).toISOString() };
+    await store.update(signInKind, { ...signIn, spec: { ...signIn.spec, claim } });
+    if (clock.now() + providerLimitMs > untilMs) throw new SpaceError("unavailable", "The resource store is too slow.");
+
+    try {
+      this.unsaved = { from: signIn, tokens: await provider.refresh(refresh) };
+    } catch (error) {
+      if (isGrantGone(error)) {
+        logger.info(
+          { tenant: signIn.metadata.namespace, credential: credential.metadata.name },
+          "a provider ended a sign-in",
+        );
+        return this.end(signIn);
+      }
+      await amend(store, signIn, ({ claim: held, ...spec }) => (held?.by === identity ? spec : undefined));
+      throw error;
+    }
+    await this.save();
+    return true;
+  }
+
+  /** Unless another controller has stored newer tokens meanwhile. */
+  private async end(signIn: SignIn): Promise<false> {
+    const { sealed } = signIn.spec.tokens;
+    await amend(this.tools.store, signIn, (spec) =>
+      spec.tokens.sealed === sealed ? { ...spec, holders: [] } : undefined,
+    );
+    this.held = undefined;
+    return false;
+  }
+}

@@ -1,0 +1,109 @@
+import { LRUCache } from "lru-cache";
+import * as oauth from "openid-client";
+import type { Credential } from "../../resources/credential.ts";
+import { oauthPresets, type OAuthClient } from "../../resources/oauth.ts";
+import type { SignInOptions } from "./contract.ts";
+import { ProviderError, providerErrorOf } from "./provider-error.ts";
+import { standardise, tokensOf } from "./token-reply.ts";
+import type { Tokens } from "./tokens.ts";
+
+export const providerLimitMs = 15_000;
+
+/** What ties a callback to the redirect that led to it. */
+export interface Challenge {
+  state: string;
+  verifier: string;
+  redirectUri: string;
+}
+
+/** One credential's OAuth client. Each call fails with a `ProviderError`. */
+export interface Provider {
+  authorizationUrl(challenge: Challenge): Promise<string>;
+  /** `answer` is the callback's query. */
+  exchange(challenge: Challenge, answer: URLSearchParams): Promise<Tokens>;
+  refresh(token: string): Promise<Tokens>;
+}
+
+export class Providers {
+  private readonly discovered = new LRUCache<string, oauth.ServerMetadata>({ max: 256, ttl: 10 * 60_000 });
+
+  constructor(private readonly options: Pick<SignInOptions, "outbound" | "clientSecretOf" | "clock">) {}
+
+  async of(credential: Credential): Promise<Provider> {
+    const { outbound, clientSecretOf, clock } = this.options;
+    const client = credential.spec.oauth;
+    if (!client) throw new ProviderError(`The credential ${credential.metadata.name} is not an OAuth client.`);
+    const secret = await clientSecretOf(credential);
+    const server = await safely(() => this.serverOf(client));
+    const config = new oauth.Configuration(server, client.clientId, {}, authenticationOf(client, server, secret));
+    config.timeout = providerLimitMs / 1000;
+    config[oauth.customFetch] = async (url, init) => standardise(await outbound.fetch(url, init));
+
+    const grant = (ask: () => Promise<oauth.TokenEndpointResponse>, spent?: string) => {
+      const askedAtMs = clock.now();
+      return safely(async () => tokensOf(await ask(), askedAtMs, spent));
+    };
+    return {
+      authorizationUrl: ({ state, verifier, redirectUri }) =>
+        safely(async () => {
+          const pkce = {
+            code_challenge: await oauth.calculatePKCECodeChallenge(verifier),
+            code_challenge_method: "S256",
+          };
+          const parameters = { ...parametersOf(client, server), ...pkce, state, redirect_uri: redirectUri };
+          return oauth.buildAuthorizationUrl(config, parameters).href;
+        }),
+      exchange({ state, verifier, redirectUri }, answer) {
+        const callback = new URL(`${redirectUri}?${answer.toString()}`);
+        // Only discovery says what the issuer calls itself.
+        if (client.issuer === undefined) callback.searchParams.delete("iss");
+        return grant(() =>
+          oauth.authorizationCodeGrant(config, callback, { expectedState: state, pkceCodeVerifier: verifier }),
+        );
+      },
+      refresh: (token) => grant(() => oauth.refreshTokenGrant(config, token), token),
+    };
+  }
+
+  private async serverOf(client: OAuthClient): Promise<oauth.ServerMetadata> {
+    if (client.issuer === undefined) {
+      const { authorizationUrl = "", tokenUrl = "" } = client.provider ? oauthPresets[client.provider] : client;
+      return { issuer: authorizationUrl, authorization_endpoint: authorizationUrl, token_endpoint: tokenUrl };
+    }
+    const known = this.discovered.get(client.issuer);
+    if (known) return known;
+    const found = await oauth.discovery(new URL(client.issuer), client.clientId, undefined, undefined, {
+      timeout: providerLimitMs / 1000,
+      [oauth.customFetch]: (url, init) => this.options.outbound.fetch(url, init),
+    });
+    this.discovered.set(client.issuer, found.serverMetadata());
+    return found.serverMetadata();
+  }
+}
+
+async function safely<T>(call: () => Promise<T>): Promise<T> {
+  try {
+    return await call();
+  } catch (error) {
+    throw providerErrorOf(error);
+  }
+}
+
+function authenticationOf(client: OAuthClient, server: oauth.ServerMetadata, secret: string | undefined) {
+  if (!secret) return oauth.None();
+  const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? !client.provider;
+  const method = client.clientAuthentication ?? (takesBasic ? "Basic" : "Post");
+  return method === "Basic" ? oauth.ClientSecretBasic(secret) : oauth.ClientSecretPost(secret);
+}
+
+function parametersOf(client: OAuthClient, server: oauth.ServerMetadata): Record<string, string> {
+  const offline = server.scopes_supported?.includes("offline_access") ? ["offline_access"] : [];
+  const scopes = client.scopes ?? (client.issuer === undefined ? [] : ["openid", ...offline]);
+  return {
+    // OpenID Connect ignores `offline_access` unless consent is asked for.
+    ...(scopes.includes("offline_access") && { prompt: "consent" }),
+    ...(client.provider && oauthPresets[client.provider].parameters),
+    ...client.parameters,
+    ...(scopes.length > 0 && { scope: scopes.join(" ") }),
+  };
+}

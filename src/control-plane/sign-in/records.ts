@@ -1,0 +1,76 @@
+import { createHash } from "node:crypto";
+import type { Credential } from "../../resources/credential.ts";
+import { hasCode, SpaceError } from "../../resources/errors.ts";
+import { apiVersion } from "../../resources/kind.ts";
+import { signInKind, type Holder, type SignIn, type SignInSpec } from "../../resources/sign-in.ts";
+import type { ResourceStore } from "../../storage/store/store.ts";
+import { isHeldBy } from "./holders.ts";
+import { fingerprintOf, isSpent } from "./tokens.ts";
+
+const credentialLabel = "space.dev/credential";
+const mostTries = 32;
+
+export function connects(signIn: SignIn, credential: Credential, { uid }: Holder, nowMs: number): boolean {
+  const isCurrent = signIn.spec.credential.fingerprint === fingerprintOf(credential);
+  return isCurrent && isHeldBy(signIn, uid) && !isSpent(signIn, nowMs);
+}
+
+export async function signInsOf(store: ResourceStore, namespace: string | undefined, credential: string) {
+  return (await store.list(signInKind, { namespace, labels: { [credentialLabel]: credential } })).items;
+}
+
+/**
+ * Undefined if the holder is connected already. Racing callbacks try the same names in the same order, so one wins. A name
+ * can also be taken by a sign-in that the holder has left to its forks.
+ */
+export async function createSignIn(
+  store: ResourceStore,
+  { credential, holder, tokens }: { credential: Credential; holder: Holder; tokens: SignInSpec["tokens"] },
+): Promise<SignIn | undefined> {
+  const { namespace, name, uid } = credential.metadata;
+  const fingerprint = fingerprintOf(credential);
+  const stem = createHash("sha256").update(`${fingerprint} ${holder.uid}`).digest("hex").slice(0, 24);
+  const ownerReferences = [{ apiVersion, kind: credential.kind, name, uid }];
+  for (let slot = 0; slot < mostTries; slot++) {
+    const key = { namespace, name: `${stem}-${slot}` };
+    try {
+      return await store.create(signInKind, {
+        metadata: { ...key, labels: { [credentialLabel]: name }, ownerReferences },
+        spec: { credential: { name, uid, fingerprint }, holders: [holder], tokens },
+      });
+    } catch (error) {
+      if (!hasCode(error, "already_exists")) throw error;
+    }
+    const other = await store.get(signInKind, key);
+    if (other && connects(other, credential, holder, Date.parse(tokens.issuedAt))) return undefined;
+  }
+  throw new SpaceError("conflict", "Forks still hold too many of its earlier sign-ins. Sign some of them out.");
+}
+
+/**
+ * Applies `change` to what is stored, again if another write comes between. `change` gives undefined to leave it as it is,
+ * and a sign-in that is left with no holder is deleted. The result is undefined if it has gone.
+ */
+export async function amend(
+  store: ResourceStore,
+  { metadata }: SignIn,
+  change: (spec: SignInSpec) => SignInSpec | undefined,
+): Promise<SignIn | undefined> {
+  for (let tries = 1; ; tries++) {
+    const stored = await store.get(signInKind, metadata);
+    if (stored?.metadata.uid !== metadata.uid) return undefined;
+    const spec = change(stored.spec);
+    if (!spec) return stored;
+    try {
+      if (spec.holders.length > 0) return await store.update(signInKind, { ...stored, spec });
+      await store.delete(signInKind, metadata, { uid: metadata.uid, resourceVersion: stored.metadata.resourceVersion });
+      return undefined;
+    } catch (error) {
+      if (!hasCode(error, "conflict", "not_found") || tries === mostTries) throw error;
+    }
+  }
+}
+
+export function release(store: ResourceStore, signIn: SignIn, uids: string[]): Promise<SignIn | undefined> {
+  return amend(store, signIn, (spec) => ({ ...spec, holders: spec.holders.filter(({ uid }) => !uids.includes(uid)) }));
+}
