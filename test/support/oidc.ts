@@ -62,7 +62,9 @@ export async function startOidc(hosts: MockHosts, { tokenSeconds = 3600, rotates
     clockTolerance: 0,
     ttl: {
       AccessToken: tokenSeconds,
-      ...Object.fromEntries(["Grant", "IdToken", "Interaction", "RefreshToken", "Session"].map((name) => [name, 30 * daySeconds])),
+      ...Object.fromEntries(
+        ["Grant", "IdToken", "Interaction", "RefreshToken", "Session"].map((name) => [name, 30 * daySeconds]),
+      ),
     },
   });
   // A server's port is not known before it starts, and it needs this provider's CA to start.

@@ -115,7 +115,10 @@ test("two controllers that both believe they lead spend each refresh token once"
   await eventually(() => rival.lent.get("work")).toMatchObject(h.isFresh);
   for (const refreshes of [1, 2, 3]) {
     h.pass(60_000);
-    await eventually(() => Promise.all([h.leader.ask("work"), rival.ask("work")])).toMatchObject([h.isFresh, h.isFresh]);
+    await eventually(() => Promise.all([h.leader.ask("work"), rival.ask("work")])).toMatchObject([
+      h.isFresh,
+      h.isFresh,
+    ]);
     expect(h.oidc.counts).toMatchObject({ refreshes, refusals: 0 });
   }
 });
@@ -145,7 +148,10 @@ test("tokens cannot follow a credential to other hosts, and go when it does", as
   const h = await signedIn();
   const [signIn = expect.unreachable()] = await h.stored();
   const credential = await h.read(credentialKind, "mail");
-  const moved = await h.store.update(credentialKind, { ...credential, spec: { ...credential.spec, hosts: ["elsewhere.test"] } });
+  const moved = await h.store.update(credentialKind, {
+    ...credential,
+    spec: { ...credential.spec, hosts: ["elsewhere.test"] },
+  });
   await eventually(h.stored).toEqual([]);
   expect(await h.leader.ask("work")).toMatchObject({ state: "signIn" });
   signIn.spec.credential.fingerprint = fingerprintOf(moved);

@@ -54,7 +54,9 @@ test("a link stays the same for an hour, works for another, and cannot be altere
   const url = await h.urlOf("work");
   const [head, , signature] = url.split(".").slice(-3);
   const claims = (await h.urlOf("other")).split(".").at(-2);
-  expect(await h.begin(`https://space.${head}.${claims}.${signature}`)).toMatchObject({ title: "This link is not valid" });
+  expect(await h.begin(`https://space.${head}.${claims}.${signature}`)).toMatchObject({
+    title: "This link is not valid",
+  });
 
   h.pass(59 * minuteMs);
   expect(await h.urlOf("work")).toBe(url);

@@ -62,7 +62,10 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
   const read = async <Spec, Status>(kind: Kind<Spec, Status>, name: string) =>
     (await store.get(kind, { namespace, name })) ?? expect.unreachable(`${name} is gone`);
   const addCredential = (name: string, oauth: object = oidc.client) =>
-    store.create(credentialKind, { metadata: { namespace, name }, spec: CredentialSpec.parse({ hosts: [resourceHost], oauth }) });
+    store.create(credentialKind, {
+      metadata: { namespace, name },
+      spec: CredentialSpec.parse({ hosts: [resourceHost], oauth }),
+    });
   await addCredential("mail");
 
   /** `lent` has what each sandbox was last lent, by name, as the changes that it announced left it. */
@@ -74,7 +77,15 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
       Mirror.open(store, sessionKind, signal),
       Mirror.open(store, sandboxKind, signal),
     ]);
-    const signIns = await startSignIns({ ...options, store: through, credentials, sessions, sandboxes, logger, signal });
+    const signIns = await startSignIns({
+      ...options,
+      store: through,
+      credentials,
+      sessions,
+      sandboxes,
+      logger,
+      signal,
+    });
     const lent = new Map<string, CredentialSupply | undefined>();
     const node = { isReachable: true };
     async function lend(sandbox: Sandbox) {
@@ -104,7 +115,10 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
 
   const shown = (error: unknown) => pageFor(error) ?? Promise.reject(error);
   // Each step goes to a new replica.
-  const begin = (url: string) => newDesk().flow.begin(new URL(url).searchParams.get("token") ?? "").catch(shown);
+  const begin = (url: string) =>
+    newDesk()
+      .flow.begin(new URL(url).searchParams.get("token") ?? "")
+      .catch(shown);
   function finish(url: string, signal = new AbortController().signal): Promise<Page> {
     const { pathname, searchParams } = new URL(url);
     const [tenant = "", credential = ""] = pathname.split("/").slice(-2);

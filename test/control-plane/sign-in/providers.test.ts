@@ -50,7 +50,12 @@ test("Google is asked for offline access, and its refresh token is kept when a r
   expect(await provider.refresh("lasting")).toMatchObject({ access: "two", refresh: "lasting" });
   expect(asked[0]).toMatchObject({
     url: "https://oauth2.googleapis.com/token",
-    form: { client_secret: "hush", code: "the-code", code_verifier: challenge.verifier, redirect_uri: challenge.redirectUri },
+    form: {
+      client_secret: "hush",
+      code: "the-code",
+      code_verifier: challenge.verifier,
+      redirect_uri: challenge.redirectUri,
+    },
   });
 });
 
@@ -63,7 +68,9 @@ test("GitHub is asked for JSON, its plain tokens never expire, and its refusals 
   ]);
   expect(await provider.exchange(challenge, answer)).toMatchObject({ refresh: undefined, expiresAtMs: Infinity });
   expect(asked[0]).toMatchObject({ headers: { accept: "application/json" }, form: { client_secret: "hush" } });
-  await expect(provider.exchange(challenge, answer)).rejects.toThrow(/^The provider answered with bad_verification_code.$/);
+  await expect(provider.exchange(challenge, answer)).rejects.toThrow(
+    /^The provider answered with bad_verification_code.$/,
+  );
   expect(await provider.refresh("old").catch(isGrantGone)).toBe(true);
   expect(await provider.refresh("old").catch(isGrantGone)).toBe(false);
 });
@@ -74,7 +81,11 @@ test.each([
   ["by its id alone if it has no secret", {}, null, { form: { client_id: "id" } }],
 ])("a client with URLs of its own authenticates %s", async (_, client, secret, sent) => {
   const reply = { access_token: "one", refresh_token: "next", token_type: "user" };
-  const { provider, asked, query } = await answering({ ...byUrls, ...client, parameters: { audience: "x" } }, [reply], secret);
+  const { provider, asked, query } = await answering(
+    { ...byUrls, ...client, parameters: { audience: "x" } },
+    [reply],
+    secret,
+  );
   expect(query).toMatchObject({ tenant: "1", audience: "x" });
   expect(await provider.refresh("old")).toMatchObject({ refresh: "next", expiresAtMs: clock.now() + 3600_000 });
   expect(asked).toMatchObject([sent]);
