@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { matches, withChecks } from "./checks.ts";
 
 /** The providers that need no URLs. Both take the client's secret in the request's body. */
 export const oauthPresets = {
@@ -16,35 +17,23 @@ export const oauthPresets = {
   },
 } as const;
 
-const origin = "https://[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:[0-9]{1,5})?";
+const port = "([0-9]{1,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])";
+const origin = `https://[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?(:${port})?`;
 
-function httpsUrl(rest: string, example: string) {
-  const message = `Give an https URL such as ${example}`;
-  return z
-    .string()
-    .max(2048)
-    .regex(new RegExp(`^${origin}${rest}$`), { error: message, abort: true })
-    .refine((url) => URL.canParse(url), message);
+/** `pathCharacter` is a class of the characters that may follow the origin. */
+function httpsUrl(pathCharacter: string, example: string) {
+  const form = new RegExp(`^${origin}(/${pathCharacter}*)?$`);
+  return withChecks(z.string().max(2048), [matches(form, `Give an https URL such as ${example}`)]);
 }
 
-const Endpoint = httpsUrl('(/[!-"$-~]*)?', "https://login.example.com/oauth/token");
-const Issuer = httpsUrl('(/[!-"$->@-~]*)?', "https://login.example.com, with no query");
+const Endpoint = httpsUrl("[!$-~]", "https://login.example.com/oauth/token");
+const Issuer = httpsUrl("[!$->@-~]", "https://login.example.com, with no query");
 
 /** What SPACE sets itself, and what would take the place of that. */
 const reserved = [
   ..."client_id client_secret redirect_uri response_type response_mode scope state".split(" "),
   ..."code_challenge code_challenge_method request request_uri".split(" "),
 ];
-
-const oneSource = {
-  rule: "has(self.authorizationUrl) == has(self.tokenUrl) && [has(self.provider), has(self.issuer), has(self.tokenUrl)].exists_one(isSet, isSet)",
-  message: "Set exactly one of provider, issuer, or both authorizationUrl and tokenUrl",
-};
-
-const noneReserved = {
-  rule: `!has(self.parameters) || !${JSON.stringify(reserved)}.exists(name, name in self.parameters)`,
-  message: `parameters cannot set ${reserved.join(", ")}`,
-};
 
 const ParameterName = z
   .string()
@@ -56,31 +45,37 @@ const Scope = z
   .max(256)
   .regex(/^[!-~]+$/, "Give each scope as an item of its own, with no spaces");
 
-export const OAuthClient = z
-  .strictObject({
-    provider: z.enum(["google", "github"]).optional().describe("A preset, in place of `issuer` or the two URLs."),
-    issuer: Issuer.optional().describe("An OpenID Connect issuer, whose endpoints are discovered."),
-    authorizationUrl: Endpoint.optional(),
-    tokenUrl: Endpoint.optional(),
-    clientId: z.string().min(1).max(1024),
-    clientAuthentication: z
-      .enum(["Basic", "Post"])
-      .optional()
-      .describe("How the client's secret is sent. By default, as the preset or the issuer says, or else Basic."),
-    scopes: z.array(Scope).max(64).optional(),
-    parameters: z
-      .record(ParameterName, z.string().max(1024))
-      .optional()
-      .describe("Added to the authorization request, such as `audience` or `login_hint`."),
-  })
-  .refine(
-    ({ provider, issuer, authorizationUrl, tokenUrl }) =>
+const Fields = z.strictObject({
+  provider: z.enum(["google", "github"]).optional().describe("A preset, in place of `issuer` or the two URLs."),
+  issuer: Issuer.optional().describe("An OpenID Connect issuer, whose endpoints are discovered."),
+  authorizationUrl: Endpoint.optional(),
+  tokenUrl: Endpoint.optional(),
+  clientId: z.string().min(1).max(1024),
+  clientAuthentication: z
+    .enum(["Basic", "Post"])
+    .optional()
+    .describe("How the client's secret is sent. By default, as the preset or the issuer says, or else Basic."),
+  scopes: z.array(Scope).max(64).optional(),
+  parameters: z
+    .record(ParameterName, z.string().max(1024))
+    .optional()
+    .describe("Added to the authorization request, such as `audience` or `login_hint`."),
+});
+
+export const OAuthClient = withChecks(Fields, [
+  {
+    holds: ({ provider, issuer, authorizationUrl, tokenUrl }) =>
       (authorizationUrl === undefined) === (tokenUrl === undefined) &&
       [provider, issuer, tokenUrl].filter((source) => source !== undefined).length === 1,
-    oneSource.message,
-  )
-  .refine(({ parameters = {} }) => !reserved.some((name) => name in parameters), noneReserved.message)
-  .meta({ "x-kubernetes-validations": [oneSource, noneReserved] });
+    rule: "has(self.authorizationUrl) == has(self.tokenUrl) && [has(self.provider), has(self.issuer), has(self.tokenUrl)].exists_one(isSet, isSet)",
+    message: "Set exactly one of provider, issuer, or both authorizationUrl and tokenUrl",
+  },
+  {
+    holds: ({ parameters = {} }) => !reserved.some((name) => name in parameters),
+    rule: `!has(self.parameters) || !${JSON.stringify(reserved)}.exists(name, name in self.parameters)`,
+    message: `parameters cannot set ${reserved.join(", ")}`,
+  },
+]);
 export type OAuthClient = z.infer<typeof OAuthClient>;
 
 /** The host that is sent the client's secret, or that says where it is sent. Empty if the client has no valid URL. */

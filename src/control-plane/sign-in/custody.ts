@@ -1,12 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { CredentialSupply, GatewayLoans } from "../../protocol/loans.ts";
-import { sleep } from "../../resources/clock.ts";
 import type { Credential } from "../../resources/credential.ts";
-import { hasCode } from "../../resources/errors.ts";
 import { keyOf, type ObjectKey } from "../../resources/kind.ts";
 import type { Sandbox } from "../../resources/sandbox.ts";
 import type { Session } from "../../resources/session.ts";
-import { signInKind, type SignIn, type SignInStatus } from "../../resources/sign-in.ts";
+import { signInKind, type SignIn } from "../../resources/sign-in.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
 import type { KeeperOptions, SignIns } from "./contract.ts";
@@ -14,12 +12,10 @@ import { holderOf } from "./holders.ts";
 import { Keeper, type Tools } from "./keeper.ts";
 import { Links, noPublicUrl } from "./links.ts";
 import { Providers } from "./providers.ts";
-import { connects } from "./records.ts";
+import { connects, report } from "./records.ts";
 import { Roster } from "./roster.ts";
 import { Sharing } from "./sharing.ts";
 import { credentialOrRemove, withoutLeavers } from "./tidy.ts";
-
-const lastTriesMs = [0, 250, 1000, 2000];
 
 /** Reconciles each sign-in, with a `Keeper` for as long as a placed sandbox uses it. */
 export class Custody implements SignIns {
@@ -83,7 +79,7 @@ export class Custody implements SignIns {
 
   async stop(): Promise<void> {
     await this.queue.stop();
-    await Promise.all([...this.keepers.values()].map((keeper) => this.saveAtLast(keeper)));
+    await Promise.all([...this.keepers.values()].map((keeper) => keeper.stop()));
   }
 
   private follow(): void {
@@ -96,7 +92,8 @@ export class Custody implements SignIns {
       } else this.awaited.delete(keyOf(key));
       if (JSON.stringify(current?.spec.holders) !== JSON.stringify(previous?.spec.holders))
         this.announce(previous, current);
-      this.queue.add(key);
+      // Not for status, which two controllers that both believe they lead would otherwise write back and forth.
+      if (current?.metadata.generation !== previous?.metadata.generation) this.queue.add(key);
     });
     sandboxes.subscribe((_, current, previous) => {
       const sandbox = current ?? previous;
@@ -113,6 +110,7 @@ export class Custody implements SignIns {
   }
 
   private async reconcile(key: ObjectKey): Promise<void> {
+    const { store, clock } = this.options;
     const seen = this.signIns.get(key);
     const signIn = seen && (await withoutLeavers(this.options, seen));
     const credential = signIn && (await credentialOrRemove(this.options, signIn));
@@ -121,16 +119,17 @@ export class Custody implements SignIns {
     if (this.roster.usersOf(signIn).length === 0) {
       await this.keeperOf(signIn)?.save();
       this.keepers.delete(keyOf(key));
-      return this.report(key, { delivered: true });
+      if (!signIn.status.delivered || signIn.status.message) await report(store, signIn, { delivered: true });
+      return;
     }
 
     const keeper = this.keeperOf(signIn) ?? new Keeper(this.tools, signIn.metadata.uid);
     this.keepers.set(keyOf(key), keeper);
     const [token, problem] = [keeper.accessToken, keeper.problem];
     const nextAtMs = await keeper.tend(signIn, credential);
-    if (nextAtMs !== Infinity) this.queue.addAfter(key, nextAtMs - this.options.clock.now());
+    if (nextAtMs !== Infinity) this.queue.addAfter(key, nextAtMs - clock.now());
     if (keeper.accessToken !== token || keeper.problem !== problem) this.announce(this.signIns.get(key));
-    await this.report(key, { delivered: this.awaited.get(keyOf(key))?.isLent ?? true, message: keeper.problem });
+    await report(store, signIn, { delivered: this.awaited.get(keyOf(key))?.isLent ?? true, message: keeper.problem });
   }
 
   private keeperOf({ metadata }: SignIn): Keeper | undefined {
@@ -141,32 +140,6 @@ export class Custody implements SignIns {
   private announce(...versions: (SignIn | undefined)[]): void {
     for (const sandbox of new Set(versions.flatMap((signIn) => (signIn ? this.roster.usersOf(signIn) : [])))) {
       for (const listener of this.listeners) listener(sandbox);
-    }
-  }
-
-  private async report(key: ObjectKey, status: SignInStatus): Promise<void> {
-    const signIn = this.signIns.get(key);
-    if (!signIn || (signIn.status.delivered === status.delivered && signIn.status.message === status.message)) return;
-    try {
-      await this.options.store.updateStatus(signInKind, { ...signIn, status });
-    } catch (error) {
-      // The change that beat this write is on its way to the mirror, which queues the key.
-      if (!hasCode(error, "conflict", "not_found")) throw error;
-    }
-  }
-
-  private async saveAtLast(keeper: Keeper): Promise<void> {
-    const { clock, logger } = this.options;
-    for (const pauseMs of lastTriesMs) {
-      if (pauseMs > 0) await sleep(clock, pauseMs, new AbortController().signal);
-      try {
-        return await keeper.save();
-      } catch (err) {
-        logger.warn(
-          { err },
-          "could not store a refreshed token before stopping, so its person may have to sign in again",
-        );
-      }
     }
   }
 }

@@ -18,6 +18,7 @@ export interface Tools extends Pick<KeeperOptions, "store" | "sealer" | "clock" 
 const claimMs = providerLimitMs + 25_000;
 const firstRetryMs = 500;
 const longestRetryMs = 60_000;
+const lastPausesMs = [250, 1000, 2000, 0];
 
 /** Holds one sign-in's access token in memory and keeps it fresh. Its calls must not overlap, but for `supply`. */
 export class Keeper {
@@ -84,6 +85,19 @@ export class Keeper {
     );
     this.unsaved = undefined;
     if (stored?.spec.tokens.sealed === tokens.sealed) this.held = { sealed: tokens.sealed, tokens: fresh };
+  }
+
+  /** Makes a few last tries at `save`. */
+  async stop(): Promise<void> {
+    const { clock, logger } = this.tools;
+    for (const pauseMs of lastPausesMs) {
+      try {
+        return await this.save();
+      } catch (err) {
+        logger.warn({ err }, "could not store a refreshed token, so its person may have to sign in again");
+        await new Promise<void>((resolve) => clock.after(pauseMs, resolve));
+      }
+    }
   }
 
   private async step({ metadata }: SignIn, credential: Credential): Promise<number> {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Credential } from "../../resources/credential.ts";
 import { hasCode, SpaceError } from "../../resources/errors.ts";
 import { apiVersion } from "../../resources/kind.ts";
-import { signInKind, type Holder, type SignIn, type SignInSpec } from "../../resources/sign-in.ts";
+import { signInKind, type Holder, type SignIn, type SignInSpec, type SignInStatus } from "../../resources/sign-in.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { isHeldBy } from "./holders.ts";
 import { fingerprintOf, isSpent } from "./tokens.ts";
@@ -56,21 +56,37 @@ export async function amend(
   { metadata }: SignIn,
   change: (spec: SignInSpec) => SignInSpec | undefined,
 ): Promise<SignIn | undefined> {
-  for (let tries = 1; ; tries++) {
+  return retrying(async () => {
     const stored = await store.get(signInKind, metadata);
     if (stored?.metadata.uid !== metadata.uid) return undefined;
     const spec = change(stored.spec);
     if (!spec) return stored;
-    try {
-      if (spec.holders.length > 0) return await store.update(signInKind, { ...stored, spec });
-      await store.delete(signInKind, metadata, { uid: metadata.uid, resourceVersion: stored.metadata.resourceVersion });
-      return undefined;
-    } catch (error) {
-      if (!hasCode(error, "conflict", "not_found") || tries === mostTries) throw error;
-    }
-  }
+    if (spec.holders.length > 0) return store.update(signInKind, { ...stored, spec });
+    await store.delete(signInKind, metadata, { uid: metadata.uid, resourceVersion: stored.metadata.resourceVersion });
+    return undefined;
+  });
 }
 
 export function release(store: ResourceStore, signIn: SignIn, uids: string[]): Promise<SignIn | undefined> {
   return amend(store, signIn, (spec) => ({ ...spec, holders: spec.holders.filter(({ uid }) => !uids.includes(uid)) }));
+}
+
+/** Writes status, if it differs from what is stored. */
+export async function report(store: ResourceStore, { metadata }: SignIn, status: SignInStatus): Promise<void> {
+  await retrying(async () => {
+    const stored = await store.get(signInKind, metadata);
+    if (stored?.metadata.uid !== metadata.uid) return;
+    if (stored.status.delivered === status.delivered && stored.status.message === status.message) return;
+    await store.updateStatus(signInKind, { ...stored, status });
+  });
+}
+
+async function retrying<T>(readAndWrite: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await readAndWrite();
+    } catch (error) {
+      if (!hasCode(error, "conflict", "not_found") || tries === mostTries) throw error;
+    }
+  }
 }
