@@ -40,8 +40,8 @@ export function sharedClock(clock = new ManualClock()) {
 export async function startHarness(oidcOptions: OidcOptions = {}) {
   const hosts = await startMockHosts([oidcHost, resourceHost]);
   onTestFinished(hosts.stop);
-  const { clock, pass } = sharedClock();
   const oidc = await startOidc(hosts, oidcOptions);
+  const { clock, pass } = sharedClock();
   const { keys } = await scratchStorage();
   await keys.ensure(namespace, undefined);
   const store = openSqliteStore(":memory:", clock);
