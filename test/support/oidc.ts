@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import Provider from "oidc-provider";
+import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
 import { openOutbound } from "../../src/protocol/outbound/open.ts";
 import type { OAuthClient } from "../../src/resources/oauth.ts";
 import type { MockHosts } from "./mock-hosts.ts";
@@ -53,6 +54,8 @@ export async function startOidc(hosts: MockHosts, { tokenSeconds = 3600, rotates
         id_token_signed_response_alg: "ES256",
       },
     ],
+    // Its default, wrapped so that it prints no warning.
+    adapter: (model: string) => new MemoryAdapter(model),
     jwks: { keys: [signingKey] },
     cookies: { keys: [randomUUID()] },
     features: { devInteractions: { enabled: false } },

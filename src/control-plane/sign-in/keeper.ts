@@ -92,7 +92,8 @@ export class Keeper {
     const { clock, logger } = this.tools;
     for (const pauseMs of lastPausesMs) {
       try {
-        return await this.save();
+        await this.save();
+        return;
       } catch (err) {
         logger.warn({ err }, "could not store a refreshed token, so its person may have to sign in again");
         await new Promise<void>((resolve) => clock.after(pauseMs, resolve));

@@ -34,8 +34,8 @@ test("a paused session's token is not refreshed, and its resume is lent nothing 
   await eventually(() => h.clock.pendingMs).toEqual([]);
   h.pass(3600_000);
   await h.place("work", h.session, "Starting");
-  await eventually(() => h.lent.get("work")).toBeDefined();
-  expect(h.lent.get("work")).toMatchObject(h.isFresh);
+  expect(await h.leader.ask("work")).toBeUndefined();
+  await eventually(() => h.lent.get("work")).toMatchObject(h.isFresh);
   expect(await h.accountOf(h.lent.get("work"))).toBe("alice");
   expect(h.oidc.counts).toMatchObject({ refreshes: 1, refusals: 0 });
 });
