@@ -1,13 +1,15 @@
 import { writeFileSync } from "node:fs";
-import type { Daemon } from "../protocol/guest.ts";
+import type { Daemon, EgressSetup } from "../protocol/guest.ts";
 import { hasCode } from "../resources/errors.ts";
 import { findAccount, type Account } from "./accounts.ts";
 import type { Defaults } from "./defaults.ts";
 import { makeDirectories } from "./files/entries.ts";
 import { native } from "./native.ts";
+import { trustRoot } from "./network/trust.ts";
 
 /** Turns a clone, which has its template's time and random state, into a machine of its own. */
-export function configure(defaults: Defaults, { nowMs, data, ...identity }: Parameters<Daemon["configure"]>[0]): void {
+export function configure(defaults: Defaults, params: Parameters<Daemon["configure"]>[0]): void {
+  const { nowMs, data, egress, ...identity } = params;
   native.setClock(nowMs);
   native.reseed(data);
 
@@ -19,6 +21,12 @@ export function configure(defaults: Defaults, { nowMs, data, ...identity }: Para
   }
   if (workdir) makeDirectories(workdir, ownerOrRoot(user));
   defaults.identity = identity;
+  if (egress) configureEgress(defaults, egress);
+}
+
+export function configureEgress(defaults: Defaults, { rootCertificate, placeholders }: EgressSetup): void {
+  defaults.placeholders = placeholders;
+  if (rootCertificate) trustRoot(rootCertificate);
 }
 
 /** The user may be one that a command has yet to add. */

@@ -4,12 +4,14 @@ import type { Identity } from "../protocol/guest.ts";
 import type { Env } from "../resources/command.ts";
 import { bytesToPath, pathToBytes } from "../resources/file-name.ts";
 import { findAccount, type Account } from "./accounts.ts";
+import { trustVariables } from "./network/trust.ts";
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /** What applies to a command or a file where the call says nothing. */
 export class Defaults {
   identity: Identity = { hostname: "localhost", env: {}, user: "root" };
+  placeholders: Env = {};
 
   account(user: string | undefined): Account {
     return findAccount(user ?? this.identity.user);
@@ -32,7 +34,8 @@ export class Defaults {
 
   env({ name, home }: Account): Env {
     const PATH = `${systemPath}:${home === "/" ? "" : home}/.local/bin`;
-    return { PATH, HOME: home, USER: name, LOGNAME: name, LANG: "C.UTF-8", ...this.identity.env };
+    const login = { PATH, HOME: home, USER: name, LOGNAME: name, LANG: "C.UTF-8" };
+    return { ...login, ...trustVariables, ...this.identity.env, ...this.placeholders };
   }
 
   /** The account is looked up only if its home is needed. */

@@ -1,9 +1,11 @@
 import { totalmem } from "node:os";
 import { serveDaemon } from "../protocol/daemon-server.ts";
-import { configure } from "./configure.ts";
+import type { Daemon } from "../protocol/guest.ts";
+import { configure, configureEgress } from "./configure.ts";
 import { Defaults } from "./defaults.ts";
 import { fileService } from "./files/service.ts";
 import { native } from "./native.ts";
+import { startNetwork } from "./network/start.ts";
 import { Cgroups } from "./processes/cgroups.ts";
 import { processService } from "./processes/service.ts";
 import { Spawner } from "./processes/spawner.ts";
@@ -18,7 +20,7 @@ native.watchMemoryPressure();
 const defaults = new Defaults();
 const spawner = new Spawner(new Cgroups(totalmem()));
 
-const link = serveDaemon({
+const daemon: Daemon = {
   ...processService(spawner, defaults, totalmem()),
   ...fileService(spawner, defaults),
   ping: () => Promise.resolve({}),
@@ -26,10 +28,15 @@ const link = serveDaemon({
     configure(defaults, params);
     return Promise.resolve({});
   },
+  configureEgress(setup) {
+    configureEgress(defaults, setup);
+    return Promise.resolve({});
+  },
   advanceClock({ nowMs }) {
     if (nowMs > Date.now()) native.setClock(nowMs);
     return Promise.resolve({});
   },
   flush: () => native.flushDisk().then(() => ({})),
-});
+};
+const link = serveDaemon(daemon, startNetwork());
 listenForHost((transport) => link.accept(transport));

@@ -46,6 +46,10 @@ interface Native {
   setClock(epochMs: number): void;
   setHostname(name: Buffer): void;
   reseed(entropy: Buffer): void;
+  /** Gives the guest this IPv4 or IPv6 address, and sends TCP that has no other route from it back into the guest. */
+  routeInwards(address: Buffer): void;
+  /** A listener that gets every connection so routed. The local address of each is the one that was dialled. */
+  listenForRouted(address: Buffer): number;
   inotifyOpen(): number;
   inotifyAdd(fd: number, path: Buffer, mask: number): number;
   vsockListen(port: number): number;

@@ -55,3 +55,8 @@ export class ByteQueue {
     if (skipped > 0) this.drop(skipped);
   }
 }
+
+/** The same bytes, copied if they are a small part of a larger buffer, all of which they would keep alive. */
+export function unpinned(bytes: Buffer): Buffer {
+  return bytes.buffer.byteLength > 2 * bytes.length + 256 ? Buffer.from(new Uint8Array(bytes).buffer) : bytes;
+}

@@ -1,11 +1,15 @@
 import { connect, type ClientHttp2Session } from "node:http2";
+import type { Duplex } from "node:stream";
 import { SpaceError, toError, type ErrorCode } from "../resources/errors.ts";
+import type { Destination } from "../resources/network.ts";
 import { execOutputLimitBytes, Exit } from "../resources/process.ts";
 import { daemonReplies, type Daemon, type ExecOutcome, type Guest, type OutputEvent } from "./guest.ts";
 import { HeadAndTail } from "./head-and-tail.ts";
+import { Flows } from "./link/flows.ts";
 import { HostLink, type Dial } from "./link/host-link.ts";
 import { ServiceClient } from "./rpc/client.ts";
 import { sessionOptions } from "./rpc/messages.ts";
+import { connectPort } from "./tunnel.ts";
 
 /** A guest must not be able to pose as the platform, by claiming that a key is wrong or that its sandbox is gone. */
 const guestCodes = new Set<ErrorCode>([
@@ -15,11 +19,18 @@ const guestCodes = new Set<ErrorCode>([
   ...(["file_not_found", "file_exists", "not_a_file", "not_a_directory", "directory_not_empty"] as const),
 ]);
 
+/**
+ * `to.host` is a well-formed name in lower case, or an address. The stream allows half-open use and never throws for
+ * want of a listener. Destroying it resets the guest's socket, but if it has finished, the guest still reads all of it.
+ */
+export type AcceptEgress = (to: Destination, stream: Duplex) => void;
+
 /** The node's side of one epoch with a guest's daemon. Calls can be made at once, and wait for the guest. */
 export class DaemonClient {
   readonly daemon: Daemon & Guest;
   private readonly link: HostLink;
   private readonly session: ClientHttp2Session;
+  private readonly flows: Flows;
 
   constructor(dial: Dial) {
     this.link = new HostLink(dial);
@@ -31,7 +42,21 @@ export class DaemonClient {
       whyLost: () => (this.ended.aborted ? toError(this.ended.reason) : broken),
       mostCalls: 256,
     }).bind<Daemon>(daemonReplies);
-    this.daemon = { ...daemon, exec: async (params, call) => gather((await daemon.run(params, call)).items) };
+    this.flows = new Flows(this.link.epoch.connections, "host", (fault) => this.close(fault));
+    this.ended.addEventListener("abort", () => this.flows.close(toError(this.ended.reason)));
+    this.daemon = {
+      ...daemon,
+      exec: async (params, call) => gather((await daemon.run(params, call)).items),
+      connectPort: ({ port }, call) => connectPort(this.flows, port, call),
+    };
+  }
+
+  /** Hands over the connections that the guest opens, first those that have waited for this. */
+  serveEgress(accept: AcceptEgress): void {
+    this.flows.serve((to, flow) => {
+      flow.confirm();
+      accept(to, flow);
+    });
   }
 
   /** Aborts when no call can succeed any more, with the reason. */

@@ -33,6 +33,12 @@ export const OutputEvent = z.discriminatedUnion("type", [
 ]);
 export type OutputEvent = z.infer<typeof OutputEvent>;
 
+export const PortEvent = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("data"), data: Bytes }),
+  z.object({ type: z.literal("end") }),
+]);
+export type PortEvent = z.infer<typeof PortEvent>;
+
 const OpenedFile = z.object({ entry: FileEntry, start: z.int().min(0), length: z.int().min(0) });
 export type OpenedFile = z.infer<typeof OpenedFile>;
 
@@ -87,6 +93,12 @@ export interface Guest {
   readArchive(params: { path: string }, call: Call): Promise<Streamed<Nothing, Chunk>>;
   /** Unpacks a tar archive into a directory, which is made if need be. */
   writeArchive(params: OwnedPath, call: Upload): Promise<Nothing>;
+
+  /**
+   * A TCP connection, which `openTunnel` makes a stream of. The body is what the server reads. The items are what it
+   * writes, then one `end` event, and they go on until the body has ended too. Fails with `port_closed`.
+   */
+  connectPort(params: { port: number }, call: Upload): Promise<Streamed<Nothing, PortEvent>>;
 }
 
 /** What makes a clone of a template one particular sandbox. */
@@ -98,13 +110,22 @@ export interface Identity {
   workdir?: string | undefined;
 }
 
+/** What a guest needs in order to use its gateway. */
+export interface EgressSetup {
+  /** In PEM. The guest trusts it in place of the last one, which stays if this is absent. */
+  rootCertificate?: string | undefined;
+  /** Variables of every new command, over the identity's. They replace all earlier ones. */
+  placeholders: Env;
+}
+
 /** What space-daemon serves. A guest has little memory to spare, so the node gathers an exec's output from `run`. */
-export interface Daemon extends Omit<Guest, "exec"> {
+export interface Daemon extends Omit<Guest, "exec" | "connectPort"> {
   /** A command's output, ending with one `exit` event. An abort kills it and all that it started. */
   run(params: ExecParams, call: Call): Promise<Streamed<Nothing, OutputEvent>>;
   ping(params: Nothing, call: Call): Promise<Nothing>;
   /** Sets the clock, reseeds the kernel's generator with `data`, and adopts the identity. Fails if any step does. */
-  configure(params: Identity & { nowMs: number; data: Buffer }, call: Call): Promise<Nothing>;
+  configure(params: Identity & { nowMs: number; data: Buffer; egress?: EgressSetup | undefined }, call: Call): Promise<Nothing>;
+  configureEgress(params: EgressSetup, call: Call): Promise<Nothing>;
   /** Sets the clock, but never back: the call may have waited behind others. */
   advanceClock(params: { nowMs: number }, call: Call): Promise<Nothing>;
   /** Writes what the guest's kernel holds of files to its disk. */
@@ -119,6 +140,7 @@ const Data = z.object({ data: Bytes });
 export const daemonReplies: Replies<Daemon> = {
   ping: { value: Nothing },
   configure: { value: Nothing },
+  configureEgress: { value: Nothing },
   advanceClock: { value: Nothing },
   flush: { value: Nothing },
   run: { value: Nothing, item: OutputEvent },

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Exit } from "../resources/process.ts";
-import { daemonReplies, type Guest } from "./guest.ts";
+import { daemonReplies, PortEvent, type Guest } from "./guest.ts";
 import { nodeControlReplies, type NodeControl } from "./node-control.ts";
 import { sessionOptions } from "./rpc/messages.ts";
 import type { Replies } from "./rpc/service.ts";
@@ -29,11 +29,12 @@ export function clientName(caller: NodeCaller): string {
 /** One session carries the streams of every sandbox on a node. */
 export const nodeSessionOptions = { ...sessionOptions, maxSessionMemory: 2048, minVersion: "TLSv1.3" as const };
 
-const { ping, configure, advanceClock, flush, run, ...passedOn } = daemonReplies;
+const { ping, configure, configureEgress, advanceClock, flush, run, ...passedOn } = daemonReplies;
 const byteCount = z.int().min(0);
 
 export const guestReplies: Replies<Guest> = {
   ...passedOn,
+  connectPort: { value: z.object({}), item: PortEvent },
   exec: {
     value: Exit.extend({ stdout: z.string(), stderr: z.string(), stdoutBytes: byteCount, stderrBytes: byteCount }),
   },

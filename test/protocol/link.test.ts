@@ -63,8 +63,8 @@ describe.each(["socket", "serial port"] as const)("the link over a %s", (kind) =
         const flows = [
           [host.epoch.hostCalls, guest.hostCalls],
           [guest.hostCalls, host.epoch.hostCalls],
-          [host.epoch.guestCalls, guest.guestCalls],
-          [guest.guestCalls, host.epoch.guestCalls],
+          [host.epoch.connections, guest.connections],
+          [guest.connections, host.epoch.connections],
         ];
         await Promise.all(
           flows.map(async ([from, to], index) => {
@@ -105,9 +105,9 @@ it("holds a writer back while its reader stalls, and lets the other channel go o
   const host = open();
   const guest = await epoch(0);
   const sent = send(guest.hostCalls, [4 * windowBytes], 1);
-  guest.guestCalls.write("past");
+  guest.connections.write("past");
 
-  expect(String(await receive(host.epoch.guestCalls, 4))).toBe("past");
+  expect(String(await receive(host.epoch.connections, 4))).toBe("past");
   expect(host.epoch.hostCalls.readableLength).toBeLessThanOrEqual(windowBytes);
   expect((await receive(host.epoch.hostCalls, sent.length)).equals(sent)).toBe(true);
 });

@@ -85,6 +85,8 @@ NAPI_MODULE_INIT() {
       {"setClock", .method = set_clock},
       {"setHostname", .method = set_hostname},
       {"reseed", .method = reseed},
+      {"routeInwards", .method = route_inwards},
+      {"listenForRouted", .method = listen_for_routed},
       {"inotifyOpen", .method = inotify_open},
       {"inotifyAdd", .method = inotify_add},
       {"vsockListen", .method = vsock_listen},

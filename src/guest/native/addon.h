@@ -26,6 +26,8 @@ FUNCTION(write_available);
 FUNCTION(watch_memory_pressure);
 FUNCTION(trim_heap);
 FUNCTION(flush_disk);
+FUNCTION(route_inwards);
+FUNCTION(listen_for_routed);
 
 static inline int64_t to_integer(napi_env env, napi_value value) {
   int64_t integer = 0;

@@ -5,6 +5,7 @@ import { run } from "../host/run.ts";
 import type { Recipe } from "./artifacts.ts";
 import { compilerFlags, cSourcesIn } from "./sources.ts";
 
+const addonSources = ["addon.c", "capture.c", "descriptor.c", "flush.c", "memory.c", "routes.c", "spawn.c"];
 const programs = { node: process.execPath, tar: "/bin/tar", mv: "/bin/mv" };
 
 /** `tools.erofs`: space-daemon with its own Node, loader and libraries, so that it needs nothing from the image. */
@@ -21,9 +22,7 @@ export async function toolsDriveRecipe(packageRoot: string): Promise<Recipe> {
       await mkdir(join(root, "lib"));
       await copyFile(daemon, join(root, "daemon.cjs"));
       const addon = ["-shared", "-fPIC", `-I${nodeApi.include_dir}`, "-o", join(root, "native.node")];
-      await run("gcc", [...compilerFlags, ...addon, "addon.c", "descriptor.c", "flush.c", "memory.c", "spawn.c"], {
-        cwd: nativeSources,
-      });
+      await run("gcc", [...compilerFlags, ...addon, ...addonSources], { cwd: nativeSources });
       for (const [name, path] of Object.entries(programs)) {
         await copyFile(path, join(root, "bin", name));
         for (const library of await librariesOf(path)) {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { DaemonClient } from "../../protocol/daemon-client.ts";
-import type { Daemon, Guest, Identity } from "../../protocol/guest.ts";
+import { DaemonClient, type AcceptEgress } from "../../protocol/daemon-client.ts";
+import type { Daemon, EgressSetup, Guest, Identity } from "../../protocol/guest.ts";
 import type { Call } from "../../protocol/rpc/service.ts";
 import type { Clock } from "../../resources/clock.ts";
 import { SpaceError, toError } from "../../resources/errors.ts";
@@ -73,9 +73,18 @@ export class Vm {
   }
 
   /** Gives the guest the right time, fresh entropy, and an identity. */
-  async configure(identity: Identity): Promise<void> {
-    const params = { ...identity, nowMs: this.clock.now(), data: randomBytes(64) };
+  async configure(identity: Identity, egress?: EgressSetup): Promise<void> {
+    const params = { ...identity, egress, nowMs: this.clock.now(), data: randomBytes(64) };
     await this.within(60, () => this.daemon.configure(params, this.call));
+  }
+
+  async configureEgress(setup: EgressSetup): Promise<void> {
+    await this.within(60, () => this.daemon.configureEgress(setup, this.call));
+  }
+
+  /** The guest's connections wait for this. Call it after `configure`, or they meet certificates with a stale clock. */
+  serveEgress(accept: AcceptEgress): void {
+    this.client.serveEgress(accept);
   }
 
   /** From now on, a guest that stops answering is lost. */

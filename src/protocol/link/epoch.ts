@@ -32,9 +32,9 @@ const longestBacklog = 4 * windowBytes;
 export class Epoch {
   /** Carries the calls that the host makes. */
   readonly hostCalls = new Channel(0);
-  /** Carries the calls that the guest makes. */
-  readonly guestCalls = new Channel(1);
-  private readonly channels = [this.hostCalls, this.guestCalls];
+  /** Carries TCP connections, whichever end opens them. */
+  readonly connections = new Channel(1);
+  private readonly channels = [this.hostCalls, this.connections];
 
   constructor(readonly id: string) {}
 

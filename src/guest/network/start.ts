@@ -1,0 +1,25 @@
+import type { Flows } from "../../protocol/link/flows.ts";
+import { countGarbage } from "../garbage.ts";
+import { captureConnections } from "./capture.ts";
+import { Connections } from "./connections.ts";
+import { Names } from "./names.ts";
+import { startResolver } from "./resolver.ts";
+import { prepareTrust } from "./trust.ts";
+
+/** Gives a guest with no network device its way out and in. Returns what takes the flows of each epoch. */
+export function startNetwork(): (flows: Flows) => void {
+  const names = new Names();
+  const connections = new Connections(countGarbage);
+  captureConnections((socket, address, port) => {
+    void connections.carryOut(socket, { host: names.nameAt(address) ?? address, port });
+  });
+  // These two write to the disk. A sandbox whose disk is full must still start, so that it can be cleared.
+  for (const step of [() => startResolver(names), prepareTrust]) {
+    try {
+      step();
+    } catch (error) {
+      console.error("space-daemon:", error);
+    }
+  }
+  return (flows) => connections.adopt(flows);
+}
