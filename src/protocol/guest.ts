@@ -124,7 +124,10 @@ export interface Daemon extends Omit<Guest, "exec" | "connectPort"> {
   run(params: ExecParams, call: Call): Promise<Streamed<Nothing, OutputEvent>>;
   ping(params: Nothing, call: Call): Promise<Nothing>;
   /** Sets the clock, reseeds the kernel's generator with `data`, and adopts the identity. Fails if any step does. */
-  configure(params: Identity & { nowMs: number; data: Buffer; egress?: EgressSetup | undefined }, call: Call): Promise<Nothing>;
+  configure(
+    params: Identity & { nowMs: number; data: Buffer; egress?: EgressSetup | undefined },
+    call: Call,
+  ): Promise<Nothing>;
   configureEgress(params: EgressSetup, call: Call): Promise<Nothing>;
   /** Sets the clock, but never back: the call may have waited behind others. */
   advanceClock(params: { nowMs: number }, call: Call): Promise<Nothing>;

@@ -50,5 +50,5 @@ export function isControlMethod(name: string): name is keyof NodeControl {
 
 /** The API hears the outside world, so it has no say over keys. The controller has no business inside a guest. */
 export function mayCall(caller: NodeCaller, method: keyof Guest | keyof NodeControl): boolean {
-  return caller === "api" ? method !== "lend" : isControlMethod(method);
+  return caller === "api" ? method !== "lend" && method !== "takeEvents" : isControlMethod(method);
 }

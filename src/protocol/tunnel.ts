@@ -14,7 +14,11 @@ import type { Upload } from "./rpc/service.ts";
  * itself. A cut, from either side or by `signal`, is an error and never an end, and destroying it resets the guest's
  * socket. Once both directions have ended, what was written is delivered whatever becomes of `signal`.
  */
-export async function openTunnel(guest: Pick<Guest, "connectPort">, port: number, signal: AbortSignal): Promise<Duplex> {
+export async function openTunnel(
+  guest: Pick<Guest, "connectPort">,
+  port: number,
+  signal: AbortSignal,
+): Promise<Duplex> {
   signal.throwIfAborted();
   const call = new AbortController();
   const body = new PassThrough().on("error", () => undefined);

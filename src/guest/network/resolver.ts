@@ -18,7 +18,12 @@ export function startResolver(names: Names): void {
   udp.on("error", () => undefined).bind(53, resolverAddress);
 
   const tcp = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
-    pipeline(socket, (chunks: AsyncIterable<Buffer>) => answerStream(chunks, names), socket, () => undefined);
+    pipeline(
+      socket,
+      (chunks: AsyncIterable<Buffer>) => answerStream(chunks, names),
+      socket,
+      () => undefined,
+    );
   });
   tcp.maxConnections = mostConnections;
   tcp.listen(53, resolverAddress);
