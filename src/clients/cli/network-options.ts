@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import { isAddress, normaliseHost } from "../../resources/host.ts";
-import { NetworkRule, type Network } from "../../resources/network.ts";
+import { isAddress, normaliseHost, normalisePattern } from "../../resources/host.ts";
+import { defaultPorts, NetworkRule, type Network } from "../../resources/network.ts";
 
 export interface NetworkOptions {
   allow?: NetworkRule[];
@@ -36,6 +36,7 @@ export function parseRule(text: string): NetworkRule {
   }
   const { data, error } = NetworkRule.safeParse({
     ...(scheme !== undefined && schemes[scheme]),
+    ...(place.host === "*" && scheme?.startsWith("http") && { protocol: "HTTP" }),
     ...place,
     ...(methods !== undefined && { methods: methods.toUpperCase().split(",") }),
   });
@@ -43,13 +44,27 @@ export function parseRule(text: string): NetworkRule {
   return data;
 }
 
+/** As `--allow` takes it, with a line for each path. Rules that differ only in spelling give the same text. */
+export function formatRule({ host = "", cidr, ports = defaultPorts, protocol, methods, paths }: NetworkRule): string {
+  const list = (items: (string | number)[]) => [...new Set(items)].sort(byValue).join(",");
+  const inspectsAll = host === "*" && protocol === "HTTP" && !methods && !paths;
+  const scheme = inspectsAll ? "http://" : protocol === "TCP" && !cidr && host !== "*" ? "tcp://" : "";
+  const portList = list(ports) === list(defaultPorts) && !inspectsAll ? "" : `:${list(ports)}`;
+  const start = `${methods ? `${list(methods)} ` : ""}${scheme}${cidr ?? normalisePattern(host) ?? host}${portList}`;
+  return (paths?.toSorted() ?? [""]).map((path) => start + path).join("\n");
+}
+
+function byValue(a: string | number, b: string | number): number {
+  return String(a).localeCompare(String(b), "en", { numeric: true });
+}
+
 function parseAddresses(target: string): NetworkRule | undefined {
   const withPorts = /^(?:\[([^\]]+)\]|([\d.]+|[\da-f:.]+(?=\/)))(\/\d+)?(?::([\d,*]+))?$/i.exec(target);
   const [, bracketed, plain, length = "", ports] = withPorts ?? [];
   const range = (bracketed ?? plain ?? target) + length;
-  const [address = "", bits = address.includes(":") ? 128 : 32] = range.split("/");
+  const [address = "", bits = address.includes(":") ? "128" : "32"] = range.split(/\/(.*)/);
   if (!isAddress(normaliseHost(address) ?? "")) return undefined;
-  if (!/^\d+$/.test(String(bits))) throw new InvalidArgumentError("An address takes no path. Give a name instead.");
+  if (!/^\d+$/.test(bits)) throw new InvalidArgumentError("An address takes no path. Give a name instead.");
   return { cidr: `${address}/${bits}`, ...portsOf(ports) };
 }
 
