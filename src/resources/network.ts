@@ -54,7 +54,7 @@ export const Cidr = withChecks(z.string().max(43), [
 
 const Method = withChecks(z.string().max(32), [matches(/^[A-Z][A-Z_-]*$/, "Give a method in capitals, such as GET")]);
 
-// The API server prices each pattern by its length, for the most paths that a sandbox can have. These just fit.
+// The API server prices a check by the length of its pattern, for the most paths there can be. Keep these short.
 const PathPattern = withChecks(z.string().max(256), [
   matches(/^\//, "Start a path with /, as in /v1/*"),
   avoids(/[?#]/, "Leave out the query and the fragment. Only the path is matched"),

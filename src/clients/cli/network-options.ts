@@ -44,14 +44,14 @@ export function parseRule(text: string): NetworkRule {
   return data;
 }
 
-/** As `--allow` takes it, with a line for each path. Rules that differ only in spelling give the same text. */
+/** As `--allow` takes it, once for each path. Rules that differ only in spelling give the same text. */
 export function formatRule({ host = "", cidr, ports = defaultPorts, protocol, methods, paths }: NetworkRule): string {
   const list = (items: (string | number)[]) => [...new Set(items)].sort(byValue).join(",");
   const inspectsAll = host === "*" && protocol === "HTTP" && !methods && !paths;
   const scheme = inspectsAll ? "http://" : protocol === "TCP" && !cidr && host !== "*" ? "tcp://" : "";
   const portList = list(ports) === list(defaultPorts) && !inspectsAll ? "" : `:${list(ports)}`;
   const start = `${methods ? `${list(methods)} ` : ""}${scheme}${cidr ?? normalisePattern(host) ?? host}${portList}`;
-  return (paths?.toSorted() ?? [""]).map((path) => start + path).join("\n");
+  return (paths?.toSorted() ?? [""]).map((path) => start + path).join(" and ");
 }
 
 function byValue(a: string | number, b: string | number): number {

@@ -31,7 +31,8 @@ export async function tunnel(socket: Socket, proxy: Proxy, to: Destination, sign
 
 function explain(status: number, port: number): string {
   const answer = `the upstream proxy answered ${status}`;
-  if (status === 407) return `${answer}. The operator must correct the user and password in SPACE_EGRESS_PROXY`;
+  if (status === 407 || status === 401)
+    return `${answer}. The operator must correct the user and password in SPACE_EGRESS_PROXY`;
   if (status !== 403 && status !== 405) return answer;
   return (
     `${answer}. The operator must let it CONNECT to port ${port} of this host's address, ` +

@@ -47,6 +47,6 @@ test.each([
 test("a rule has one text, however it is spelt", () => {
   expect(formatRule({ host: "A.test.", ports: [443, 80], protocol: "HTTP" })).toBe("a.test");
   expect(formatRule({ host: "a.test", methods: ["PUT", "GET"], paths: ["/b", "/a"] })).toBe(
-    "GET,PUT a.test/a\nGET,PUT a.test/b",
+    "GET,PUT a.test/a and GET,PUT a.test/b",
   );
 });
