@@ -11,7 +11,7 @@ export interface Check<T> {
 /** REST and kubectl then refuse the same values in the same words. A CRD's `pattern` would show only itself. */
 export function withChecks<Schema extends z.ZodType>(schema: Schema, checks: Check<z.output<Schema>>[]): Schema {
   return checks
-    .reduce((checked, { holds, message }) => checked.refine(holds, { message, abort: true }), schema)
+    .reduce((checked, { holds, message }) => checked.refine(holds, { error: message, abort: true }), schema)
     .meta({ "x-kubernetes-validations": checks.map(({ rule, message }) => ({ rule, message })) });
 }
 

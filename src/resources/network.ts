@@ -95,8 +95,19 @@ export const NetworkRule = withChecks(
 );
 export type NetworkRule = z.infer<typeof NetworkRule>;
 
+/** A request may be held against every one of them, on a thread that a node's sandboxes share. */
+const mostPaths = 512;
+
+const Rules = withChecks(z.array(NetworkRule).max(256), [
+  {
+    holds: (rules) => rules.flatMap(({ paths = [] }) => paths).length <= mostPaths,
+    rule: `self.map(rule, has(rule.paths) ? size(rule.paths) : 0).sum() <= ${mostPaths}`,
+    message: `Use at most ${mostPaths} paths in all the rules together. A * can stand for many`,
+  },
+]);
+
 export const Network = z.strictObject({
-  allow: z.array(NetworkRule).max(256).optional().describe("What no rule allows is denied."),
+  allow: Rules.optional().describe("What no rule allows is denied."),
 });
 export type Network = z.infer<typeof Network>;
 

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { apiVersion } from "../../src/resources/kind.ts";
+import { Network } from "../../src/resources/network.ts";
 import { startCluster, type TestCluster } from "../support/kube.ts";
 import { badRules, goodRules, malformedRules } from "./network-cases.ts";
 
@@ -26,9 +27,13 @@ test("kubectl refuses the rules that zod does, in the same words", async () => {
   expect(refusals).toEqual(cases.map(([, words]) => expect.stringContaining(words)));
 });
 
-test("the most rules, with the most paths, are within the API server's budget", async () => {
-  const paths = Array.from({ length: 64 }, (_, index) => `/${index}/`.padEnd(64, "x"));
-  const rules = Array.from({ length: 256 }, (_, index) => ({ host: `h${index}.a.test`, methods: ["GET"], paths }));
-  const created = await cluster.kubectl(["create", "--dry-run=server", "-f", "-"], manifest("Sandbox", rules));
-  expect(created).toContain("probe created");
+test("both take the most rules and paths that there can be, and no path more", async () => {
+  const paths = ["/a", "/b"].map((path) => path.padEnd(256, "x"));
+  const most = Array.from({ length: 256 }, (_, index) => ({ host: `h${index}.a.test`, paths }));
+  for (const allow of [most, []]) {
+    expect(JSON.parse(await dryRun(manifest("Sandbox", allow))).spec.network).toEqual(Network.parse({ allow }));
+  }
+  const allow = most.with(0, { host: "a.test", paths: [...paths, "/c"] });
+  expect(() => Network.parse({ allow })).toThrow("at most 512 paths");
+  await expect(dryRun(manifest("Sandbox", allow))).rejects.toThrow("at most 512 paths");
 });

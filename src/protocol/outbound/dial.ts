@@ -69,7 +69,10 @@ export function firstToConnect(
     function startNext(): void {
       cancelHeadStart?.();
       const address = waiting.shift();
-      if (address === undefined) return running.size === 0 ? giveUp() : undefined;
+      if (address === undefined) {
+        if (running.size === 0) giveUp();
+        return;
+      }
       if (waiting.length > 0) cancelHeadStart = clock.after(headStartMs, startNext);
       const own = new AbortController();
       running.add(own);

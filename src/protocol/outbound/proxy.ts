@@ -49,7 +49,10 @@ export function readInto(socket: Socket, onread: OnReadOpts): Socket {
       rest = rest.subarray(length);
       // Only `false` pauses, as in Node, where a callback may return nothing.
       if ((onread.callback(length, buffer) as unknown) === false) socket.pause();
-      if (socket.isPaused() && rest.length > 0) return socket.unshift(rest);
+      if (socket.isPaused() && rest.length > 0) {
+        socket.unshift(rest);
+        return;
+      }
     }
   });
 }

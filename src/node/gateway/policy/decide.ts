@@ -52,7 +52,7 @@ export function decideRequest(policy: Policy, to: Destination, method: string, t
   const rule = wanted ? { ...anyPath, paths: [path.resolved] } : anyPath;
   if (rules.length === 0) return deny("MethodNotAllowed", `${request}: no rule allows this method`, rule);
   if (path) return deny("PathNotAllowed", `${request}: no rule allows this path`, rule);
-  return deny("AmbiguousPath", `${request}: servers disagree on what this path means, so no path rule matches`, rule);
+  return deny("AmbiguousPath", `${request}: its path is ambiguous or too long for a path rule`, rule);
 }
 
 /** For a connection that must be inspected, and turns out to be neither HTTP nor HTTP in TLS. */

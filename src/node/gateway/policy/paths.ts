@@ -11,8 +11,8 @@ const readings: ((path: string) => string)[] = [
   (path) => decode(path).replace(/[;?#\x00].*/s, ""),
 ];
 
-/** Bounds the work of matching. Common servers take no longer one. */
-const longestPath = 8192;
+/** Bounds the work of matching. */
+const longestPath = 4096;
 
 /** For each reading, the pieces between the stars. */
 export type PathPattern = string[][];
