@@ -150,29 +150,56 @@ spec:
                       description: What no rule allows is denied.
                       maxItems: 256
                       type: array
+                      x-kubernetes-validations:
+                        - rule: "self.map(rule, has(rule.paths) ? size(rule.paths) : 0).sum() <= 512"
+                          message: Use at most 512 paths in all the rules together. A * can stand for many
                       items:
                         type: object
+                        x-kubernetes-validations:
+                          - rule: has(self.host) != has(self.cidr)
+                            message: Set exactly one of host, cidr
+                          - rule: "!has(self.cidr) || !(has(self.methods) || has(self.paths) || has(self.protocol) && self.protocol == 'HTTP')"
+                            message: A cidr rule passes bytes untouched. Remove methods, paths and protocol, or give a host instead
+                          - rule: "!(has(self.protocol) && self.protocol == 'TCP') || !(has(self.methods) || has(self.paths))"
+                            message: A TCP rule passes bytes untouched. Remove methods and paths, or remove protocol
                         properties:
                           host:
                             description: A name, `*.` and a name, or `*` for the public internet.
                             type: string
                             minLength: 1
                             maxLength: 253
+                            x-kubernetes-validations:
+                              - rule: '!self.matches(r"(^|\.)([0-9]+|0[xX][0-9a-fA-F]*)\.?(:[0-9]+|\/[0-9]+)?$|^\[|^[0-9a-fA-F]*:[0-9a-fA-F]*:")'
+                                message: "Give an address as cidr, not as host, as in cidr: 203.0.113.7/32"
+                              - rule: '!self.matches(r"[/:]")'
+                                message: Give only the name, as in api.example.com, with no scheme. Put a port in ports and a path in paths
+                              - rule: self.matches(r"^\*$|^(\*\.)?[^*]*$")
+                                message: Use * only as the whole first label, as in *.example.com
+                              - rule: self.matches(r"^\*$|^(\*\.)?([\p{L}\p{M}\p{N}_-]+\.)*[\p{L}\p{M}\p{N}_-]+\.?$")
+                                message: "Give a name such as api.example.com: labels of letters, digits, - and _, joined by dots"
+                              - rule: '!self.matches(r"[^.]{64}")'
+                                message: Use at most 63 characters between dots
                           cidr:
                             description: Matches connections to literal addresses. Bytes pass untouched.
                             type: string
                             maxLength: 43
+                            x-kubernetes-validations:
+                              - rule: self.matches(r"^(((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\/(3[0-2]|[12]?[0-9])|::[fF]{4}:((25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])\/(9[6-9]|1[01][0-9]|12[0-8])|(([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4}|([0-9a-fA-F]{1,4}(:[0-9a-fA-F]{1,4})*)?::([0-9a-fA-F]{1,4}(:[0-9a-fA-F]{1,4})*)?)\/(12[0-8]|1[01][0-9]|[1-9]?[0-9]))$")
+                                message: Give an address and a prefix length, as in 203.0.113.0/24 or 2001:db8::/32. For one address use /32 or /128
+                              - rule: self.matches(r"^([^:]+:){7}[^:]+$|^:*([^:]+:+){0,6}[^:]*(::\/[0-9]+)?$")
+                                message: "Use at most seven groups beside ::"
                           ports:
-                            description: 80 and 443 by default.
+                            description: 80 and 443 by default. `*` is every port.
                             minItems: 1
                             maxItems: 64
                             type: array
                             items:
-                              type: integer
+                              x-kubernetes-int-or-string: true
                               minimum: 1
                               maximum: 65535
+                              pattern: ^\*$
                           protocol:
-                            description: HTTP, with or without TLS, is inspected. TCP is not.
+                            description: HTTP, with or without TLS, is inspected, and is the default for names. TCP passes untouched.
                             type: string
                             enum:
                               - HTTP
@@ -184,6 +211,10 @@ spec:
                             type: array
                             items:
                               type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - rule: self.matches(r"^[A-Z][A-Z_-]*$")
+                                  message: Give a method in capitals, such as GET
                           paths:
                             description: Any by default. `*` stands for any characters.
                             minItems: 1
@@ -191,6 +222,16 @@ spec:
                             type: array
                             items:
                               type: string
+                              maxLength: 256
+                              x-kubernetes-validations:
+                                - rule: self.matches(r"^\/")
+                                  message: Start a path with /, as in /v1/*
+                                - rule: '!self.matches(r"[?#]")'
+                                  message: Leave out the query and the fragment. Only the path is matched
+                                - rule: '!self.matches(r"[\x00- \\]")'
+                                  message: Percent-encode spaces, backslashes and control characters
+                                - rule: '!self.matches(r"\/\.\.?(\/|$)")'
+                                  message: Leave out . and .. segments. A request's are resolved before it is matched
                 credentials:
                   description: The Credentials that its requests may use. They open no host.
                   maxItems: 32
