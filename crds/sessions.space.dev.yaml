@@ -281,6 +281,9 @@ spec:
                     diskOnly:
                       description: Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that.
                       type: boolean
+                    shareSignIns:
+                      description: Lets the fork use the accounts that its source has signed in to.
+                      type: boolean
                   x-kubernetes-validations:
                     - rule: "!has(self.snapshot) || !has(self.at)"
                       message: Give snapshot or at, not both

@@ -122,6 +122,7 @@ export const vmFinalizer = "space.dev/vm";
 /** Each reason belongs to one phase. */
 const phaseOf = {
   TemplateNotFound: "Pending",
+  CredentialNotFound: "Pending",
   /** No node could ever run it: the size, isolation or engine is not on offer. */
   Unschedulable: "Pending",
   /** Its tenant has no room for it within a quota. */

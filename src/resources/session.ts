@@ -17,6 +17,11 @@ function atOnePoint<Schema extends z.ZodType<PointInTime>>(schema: Schema): Sche
     .meta({ not: { required: ["snapshot", "at"] } });
 }
 
+const shareSignIns = z
+  .boolean()
+  .optional()
+  .describe("Lets the fork use the accounts that its source has signed in to.");
+
 export const SessionSpec = z.strictObject({
   ...{ template, resources, isolation, engine, env, network, credentials },
   ttlSeconds: Seconds.default(0).describe("Seconds from creation until `onExpiry` happens. 0 is no limit."),
@@ -31,7 +36,7 @@ export const SessionSpec = z.strictObject({
       retentionSeconds: Seconds.default(604_800).describe("How long a snapshot without a label is kept."),
     })
     .prefault({}),
-  from: atOnePoint(z.strictObject({ session: Name, ...pointInTime }))
+  from: atOnePoint(z.strictObject({ session: Name, ...pointInTime, shareSignIns }))
     .optional()
     .describe("Makes it a fork of another session: of a point in its history, or else of its state now."),
   restore: atOnePoint(z.strictObject({ ...pointInTime, requestId: RequestId }))
@@ -137,6 +142,7 @@ export const sessionReasons = {
   /** It is between two VMs: after a rewind, a drain or a loss. */
   Moving: { phase: "Pending" },
   TemplateNotFound: { phase: "Pending", code: "unknown_template" },
+  CredentialNotFound: { phase: "Pending", code: "unknown_credential" },
   Unschedulable: { phase: "Pending", code: "unschedulable" },
   QuotaExceeded: { phase: "Pending", code: "quota_exceeded" },
   NoCapacity: { phase: "Pending", code: "no_capacity" },

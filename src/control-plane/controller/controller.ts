@@ -2,7 +2,9 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { NodeLocator } from "../../protocol/node-control.ts";
+import type { Outbound } from "../../protocol/outbound/outbound.ts";
 import type { Clock } from "../../resources/clock.ts";
+import { credentialKind } from "../../resources/credential.ts";
 import { hasCode } from "../../resources/errors.ts";
 import type { Isolation } from "../../resources/isolation.ts";
 import { keyOf } from "../../resources/kind.ts";
@@ -17,12 +19,22 @@ import { openRepository } from "../../storage/snapshots/open.ts";
 import { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
+import { sealerUnder } from "../credentials/sealer.ts";
+import type { SecretReader } from "../credentials/secret-reader.ts";
+import type { EventLog } from "../events/event-log.ts";
+import { startEvents } from "../events/start.ts";
+import type { AuthorityIssuer } from "../installation/egress-authority.ts";
 import { defaultOvercommit, type Overcommit } from "../placement.ts";
+import { startSignIns } from "../sign-in/start.ts";
 import type { Announce } from "./announce.ts";
+import { Deliveries } from "./credentials/deliveries.ts";
+import { Grants } from "./credentials/grants.ts";
+import { credentialReconciler } from "./credentials/reconciler.ts";
+import { Values } from "./credentials/values.ts";
 import { keyReconciler } from "./keys/checks.ts";
 import { KeyWatch } from "./keys/key-watch.ts";
-import { loanReconciler } from "./keys/loans.ts";
 import { Ledger } from "./ledger.ts";
+import { loanReconciler } from "./loans/reconciler.ts";
 import { thisMachine, type Machines } from "./machines.ts";
 import { registerMetrics, type ControllerMetrics } from "./metrics.ts";
 import { nodeReconciler } from "./nodes.ts";
@@ -41,6 +53,15 @@ export interface ControllerOptions {
   blobs: BlobStore;
   keys: TenantKeys;
   nodes: NodeLocator;
+  authority: AuthorityIssuer;
+  /** Absent without Kubernetes. */
+  secrets?: SecretReader | undefined;
+  events: EventLog;
+  /** For OAuth providers. */
+  outbound: Pick<Outbound, "fetch">;
+  /** Signs sign-in URLs. */
+  signingKey: Buffer;
+  publicUrl: () => string | undefined;
   logger: Logger;
   metrics: Registry;
   clock: Clock;
@@ -66,6 +87,7 @@ const reconcilers = [
   // No key service or node that hangs may hold up another's turn. Loans come before sandboxes, so that a node is told
   // that a key is back before it is given work under that key.
   { kind: "Key", concurrency: Infinity, create: keyReconciler },
+  { kind: credentialKind.kind, concurrency: Infinity, create: credentialReconciler },
   { kind: "Loans", concurrency: Infinity, create: loanReconciler },
   { kind: sessionKind.kind, concurrency: 64, create: sessionReconciler },
   { kind: sandboxKind.kind, concurrency: 16, create: sandboxReconciler },
@@ -88,6 +110,7 @@ export async function startController(options: ControllerOptions): Promise<Contr
   });
 
   if (options.announce) announceChanges(world, options.announce);
+  startEvents({ ...world, events: options.events });
 
   const queues = new Map<string, WorkQueue>();
   const metrics = registerMetrics(options.metrics, world, queues);
@@ -106,6 +129,7 @@ export async function startController(options: ControllerOptions): Promise<Contr
     async stop() {
       watching.abort();
       await Promise.all([...queues.values()].map((queue) => queue.stop()));
+      await world.signIns.stop();
       metrics.unregister();
     },
   };
@@ -123,17 +147,28 @@ async function openWorld(options: ControllerOptions, signal: AbortSignal): Promi
     overcommit = defaultOvercommit,
     machines = thisMachine,
   } = options;
-  const [sessions, sandboxes, templates, tenants, nodes] = await Promise.all([
+  const [sessions, sandboxes, templates, tenants, nodes, credentials] = await Promise.all([
     Mirror.open(store, sessionKind, signal),
     Mirror.open(store, sandboxKind, signal),
     Mirror.open(store, templateKind, signal),
     Mirror.open(store, tenantKind, signal),
     Mirror.open(store, nodeKind, signal),
+    Mirror.open(store, credentialKind, signal),
   ]);
   const keys = new KeyWatch(options.keys, store, clock);
+  const sealer = sealerUnder((tenant) => keys.dataKey(tenant, "credentials"));
+  const values = new Values({ keys, sealer, secrets: options.secrets, clock });
+  const grants = new Grants(sandboxes);
+  const signIns = await startSignIns({
+    ...{ store, clock, logger, signal, sealer, credentials, sessions, sandboxes },
+    ...{ outbound: options.outbound, signingKey: options.signingKey, publicUrl: options.publicUrl },
+    clientSecretOf: (credential) => values.clientSecretOf(credential),
+  });
   return {
     ...{ store, clock, logger, signal, machines, keys, control: options.nodes },
-    ...{ sessions, sandboxes, templates, tenants, nodes },
+    ...{ sessions, sandboxes, templates, tenants, nodes, credentials },
+    ...{ sealer, values, grants, signIns, authority: options.authority },
+    deliveries: new Deliveries(grants, clock),
     ...{ defaultIsolation, defaultQuotas, overcommit, upkeepSeconds },
     repository: openRepository({ blobs, keys: (tenant) => keys.dataKey(tenant), clock }),
     ledger: new Ledger(sandboxes),

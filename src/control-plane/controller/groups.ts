@@ -21,6 +21,10 @@ export class Groups<R extends Resource> {
     return this.groups.has(group);
   }
 
+  sizeOf(group: string): number {
+    return this.groups.get(group)?.size ?? 0;
+  }
+
   of(group: string): R[] {
     return [...(this.groups.get(group)?.values() ?? [])];
   }

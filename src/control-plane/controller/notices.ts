@@ -10,7 +10,8 @@ import type { World } from "./world.ts";
  * Announces each trouble, and its end. Notices follow from changes that are stored already, so they delay nothing, cover
  * what nodes write too, and are not repeated by a new leader. A sandbox whose life goes well causes none.
  */
-export function announceChanges({ sessions, sandboxes, templates, tenants, nodes }: World, announce: Announce): void {
+export function announceChanges(world: World, announce: Announce): void {
+  const { sessions, sandboxes, templates, tenants, nodes, credentials } = world;
   function follow<R extends Resource>(mirror: Mirror<R>, noticesOf: (current: R, previous: R) => Notice[]): void {
     mirror.subscribe((_key, current, previous) => {
       if (current && previous) for (const notice of noticesOf(current, previous)) announce(current, notice);
@@ -26,6 +27,7 @@ export function announceChanges({ sessions, sandboxes, templates, tenants, nodes
   ]);
   follow(templates, (current, previous) => conditionNotices(current.status.conditions, previous.status.conditions));
   follow(tenants, (current, previous) => conditionNotices(current.status.conditions, previous.status.conditions));
+  follow(credentials, (current, previous) => conditionNotices(current.status.conditions, previous.status.conditions));
   // A node's `Schedulable` says all that its `Ready` does.
   follow(nodes, (current, previous) =>
     conditionNotices(

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { credentialKind } from "../../resources/credential.ts";
 import type { ObjectKey } from "../../resources/kind.ts";
 import { sandboxKind, transition, type Sandbox, type Transition } from "../../resources/sandbox.ts";
 import { sizeFor } from "../../resources/size.ts";
@@ -27,7 +28,11 @@ export class Scheduler {
     retry: (key: ObjectKey) => void,
   ) {
     const { store, ledger, overcommit } = world;
-    this.current = { templates: new SharedReads(store, templateKind), tenants: new SharedReads(store, tenantKind) };
+    this.current = {
+      templates: new SharedReads(store, templateKind),
+      tenants: new SharedReads(store, tenantKind),
+      credentials: new SharedReads(store, credentialKind),
+    };
     this.load = {
       promisedOn: (node) => ledger.ofNode(node),
       startingOn: (node, flavour) => ledger.startingOn(node, flavour),
@@ -38,6 +43,9 @@ export class Scheduler {
     ledger.onRelease(() => waiting.retryFirsts());
     world.nodes.subscribe(() => waiting.retryAll());
     world.templates.subscribe(({ namespace }) => waiting.retryAll(namespace));
+    world.credentials.subscribe(({ namespace }, current, previous) => {
+      if (!current || !previous) waiting.retryAll(namespace);
+    });
     world.tenants.subscribe(({ name }, current, previous) => {
       // Not the specs: a quota may have been changed and changed back, unseen by the mirror but not by a decision.
       if (editionOf(current) !== editionOf(previous)) waiting.retryAll(name);
@@ -67,10 +75,14 @@ export class Scheduler {
     if (status.reason && isUnchanged(this.next(sandbox, templates.get(templateKey), tenants.get(tenantKey)))) return;
 
     // They may say no more than that: a template or a quota written just before the sandbox must hold for it.
-    const [template, tenant] = await Promise.all([
+    const missing = this.missingCredential(sandbox);
+    const [template, tenant, unmirrored] = await Promise.all([
       this.current.templates.get(templateKey),
       this.current.tenants.get(tenantKey),
+      missing && this.current.credentials.get(missing),
     ]);
+    // Loans come from the mirror, so the sandbox waits for that, and is tried again then.
+    if (unmirrored) return;
     // Only a version that the mirror has yet to show can settle a ledger entry.
     if (sandboxes.get(metadata) !== sandbox) return;
     const next = this.next(sandbox, template, tenant);
@@ -101,7 +113,18 @@ export class Scheduler {
       const message = "No Session has it as its sandbox. Delete it, and leave spec.session to the controller.";
       return { reason: "SessionNotFound", message };
     }
+    const missing = this.missingCredential(sandbox);
+    if (missing) {
+      const message = `There is no Credential ${missing.name} in this namespace. Create it, and this sandbox starts.`;
+      return { reason: "CredentialNotFound", message };
+    }
     return this.world.keys.obstacle(sandbox.metadata.namespace ?? "");
+  }
+
+  /** Deleting a credential must not lock a session's work away, so one that resumes does without. */
+  private missingCredential({ metadata: { namespace }, spec }: Sandbox): ObjectKey | undefined {
+    if (spec.session?.resumes) return undefined;
+    return spec.credentials?.map((name) => ({ namespace, name })).find((key) => !this.world.credentials.get(key));
   }
 
   private decide(

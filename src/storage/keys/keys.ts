@@ -1,7 +1,13 @@
 import type { KeyRef } from "../../resources/key-ref.ts";
 
-/** The 32 bytes that seal all of one tenant's data. They never change; rotation only wraps them anew. */
+/** 32 bytes that seal one tenant's data. They never change; rotation only wraps them anew. */
 export type DataKey = Buffer;
+
+/**
+ * A tenant's stored key seals nothing itself. Each purpose has a key that is derived from it and gives no other away, so
+ * a node, which is lent the one for snapshots, can open no credential. `snapshots` is the default.
+ */
+export type Purpose = "snapshots" | "credentials";
 
 /** Fails with `key_revoked` or `key_unavailable`. */
 export type DataKeySource = (tenant: string) => Promise<DataKey>;
@@ -18,8 +24,8 @@ export interface TenantKeys {
    * `wanted` is what its Tenant names. If the data key is wrapped by another key or an older version, it is rewrapped.
    */
   check(tenant: string, wanted: KeyRef | undefined): Promise<KeyState>;
-  /** Unwraps the data key, and makes it first if the tenant has none. For the controller alone. */
-  ensure(tenant: string, wanted: KeyRef | undefined): Promise<DataKey>;
+  /** Unwraps the data key, and makes it first if the tenant has none. */
+  ensure(tenant: string, wanted: KeyRef | undefined, purpose?: Purpose): Promise<DataKey>;
   /** Unwraps the data key. Fails with `key_unavailable` if the tenant has none. */
-  open: DataKeySource;
+  open: (tenant: string, purpose?: Purpose) => Promise<DataKey>;
 }

@@ -1,10 +1,11 @@
+import { hkdfSync } from "node:crypto";
 import type { Logger } from "pino";
 import type { Clock } from "../../resources/clock.ts";
 import { hasCode, toError } from "../../resources/errors.ts";
 import type { KeyRef } from "../../resources/key-ref.ts";
 import type { BlobStore } from "../blobs/blobs.ts";
 import { within } from "./deadline.ts";
-import type { DataKey, KeyState, TenantKeys } from "./keys.ts";
+import type { DataKey, KeyState, Purpose, TenantKeys } from "./keys.ts";
 import { openRecord, planOpening, type Naming } from "./opening.ts";
 import { revoked, unavailable } from "./provider.ts";
 import type { KeyProviders } from "./providers/open.ts";
@@ -51,14 +52,16 @@ class StoredKeys implements TenantKeys {
     }
   }
 
-  async ensure(tenant: string, wanted: KeyRef | undefined): Promise<DataKey> {
+  async ensure(tenant: string, wanted: KeyRef | undefined, purpose?: Purpose): Promise<DataKey> {
     const create = async () =>
       this.records.add(tenant, undefined, await this.wrapper.newRecord(tenant, this.target(wanted)));
-    return this.unwrapNewest(tenant, wanted, create);
+    return derive(await this.unwrapNewest(tenant, wanted, create), purpose);
   }
 
-  readonly open = (tenant: string): Promise<DataKey> =>
-    this.unwrapNewest(tenant, undefined, () => Promise.reject(unavailable(`${tenant} has no data key yet.`)));
+  readonly open = async (tenant: string, purpose?: Purpose): Promise<DataKey> => {
+    const refuse = () => Promise.reject(unavailable(`${tenant} has no data key yet.`));
+    return derive(await this.unwrapNewest(tenant, undefined, refuse), purpose);
+  };
 
   private async unwrapNewest(tenant: string, wanted: KeyRef | undefined, ifNone: () => Promise<StoredRecord>) {
     try {
@@ -143,6 +146,10 @@ class StoredKeys implements TenantKeys {
   private target(wanted: KeyRef | undefined): Target {
     return targetOf(wanted, undefined, this.options.defaultKey);
   }
+}
+
+function derive(stored: DataKey, purpose: Purpose = "snapshots"): DataKey {
+  return Buffer.from(hkdfSync("sha256", stored, "", `space data key 1 ${purpose}`, 32));
 }
 
 function ifDamaged(error: unknown): Error {

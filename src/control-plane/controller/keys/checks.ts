@@ -5,12 +5,13 @@ import type { Reconciler, World } from "../world.ts";
 
 const checkEveryMs = 15_000;
 
-/** Checks the key of each tenant that has a Tenant, a Session or a Sandbox. */
+/** Checks the key of each tenant that has a Tenant, a Session, a Sandbox or a Credential. */
 export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
   const { keys, tenants, logger } = world;
   const tenantOf = ({ metadata }: Resource) => metadata.namespace;
   const sessions = new Groups(world.sessions, tenantOf);
   const sandboxes = new Groups(world.sandboxes, tenantOf);
+  const credentials = new Groups(world.credentials, tenantOf);
 
   const watched = new Set<string>();
   function watch(name: string): void {
@@ -19,6 +20,7 @@ export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
   }
   sessions.subscribe(watch);
   sandboxes.subscribe(watch);
+  credentials.subscribe(watch);
   tenants.subscribe(({ name }, current, previous) => {
     if (current?.metadata.generation !== previous?.metadata.generation) watched.delete(name);
     watch(name);
@@ -26,7 +28,7 @@ export function keyReconciler(world: World, queue: WorkQueue): Reconciler {
 
   return async ({ name }) => {
     const tenant = tenants.get({ name });
-    if (!tenant && !sessions.has(name) && !sandboxes.has(name)) {
+    if (!tenant && !sessions.has(name) && !sandboxes.has(name) && !credentials.has(name)) {
       watched.delete(name);
       keys.forget(name);
       return;

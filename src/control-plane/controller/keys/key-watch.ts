@@ -3,7 +3,7 @@ import type { Clock } from "../../../resources/clock.ts";
 import { hasCode, SpaceError } from "../../../resources/errors.ts";
 import type { KeyRef } from "../../../resources/key-ref.ts";
 import { tenantKind, type Tenant } from "../../../resources/tenant.ts";
-import type { DataKey, KeyState, TenantKeys } from "../../../storage/keys/keys.ts";
+import type { DataKey, KeyState, Purpose, TenantKeys } from "../../../storage/keys/keys.ts";
 import type { ResourceStore } from "../../../storage/store/store.ts";
 
 /** How long after the last good check a key service that fails still lets new work start. */
@@ -21,8 +21,8 @@ interface Watched {
   /** What its Tenant named at the last check. */
   wanted: KeyRef | undefined;
   lastGoodMs: number;
-  dataKey?: DataKey | undefined;
-  unwrapping?: Promise<DataKey> | undefined;
+  held: Partial<Record<Purpose, DataKey>>;
+  unwrapping: Partial<Record<Purpose, Promise<DataKey> | undefined>>;
 }
 
 /** What is known of each tenant's key, and the data keys that the controller holds while that allows it. */
@@ -64,8 +64,9 @@ export class KeyWatch {
     return isExcused ? undefined : { reason: keyReasons[state], message };
   }
 
+  /** The key of its snapshots, which is the only one that a node may be lent. */
   held(tenant: string): DataKey | undefined {
-    return this.watched.get(tenant)?.dataKey;
+    return this.watched.get(tenant)?.held.snapshots;
   }
 
   /** Fails with `key_revoked` or `key_unavailable` if no start, fork or rewind may happen now. */
@@ -76,11 +77,11 @@ export class KeyWatch {
   }
 
   /** The key of a tenant that is not watched is unwrapped each time, since nothing would notice its revocation. */
-  async dataKey(tenant: string): Promise<DataKey> {
+  async dataKey(tenant: string, purpose: Purpose = "snapshots"): Promise<DataKey> {
     const watched = this.watched.get(tenant);
-    if (!watched) return this.keys.open(tenant);
+    if (!watched) return this.keys.open(tenant, purpose);
     refuseIfRevoked(watched);
-    return watched.dataKey ?? (watched.unwrapping ??= this.unwrap(tenant, watched));
+    return watched.held[purpose] ?? (watched.unwrapping[purpose] ??= this.unwrap(tenant, watched, purpose));
   }
 
   async check(tenant: string, wanted: KeyRef | undefined): Promise<void> {
@@ -93,7 +94,7 @@ export class KeyWatch {
 
   private record(tenant: string, wanted: KeyRef | undefined, found: KeyState): void {
     const before = this.watched.get(tenant);
-    const watched = before ?? { key: found, wanted, lastGoodMs: -Infinity };
+    const watched: Watched = before ?? { key: found, wanted, lastGoodMs: -Infinity, held: {}, unwrapping: {} };
     // Only a good answer ends a revocation.
     const key = found.state === "unavailable" && watched.key.state === "revoked" ? watched.key : found;
     // A check can replace a data key that was lost and sealed nothing, so one from before a failure is fetched anew.
@@ -101,17 +102,17 @@ export class KeyWatch {
     const isNews = before?.key.state !== key.state || !isDeepStrictEqual(before.wanted, wanted);
     this.watched.set(tenant, Object.assign(watched, { key, wanted }));
     if (key.state === "available") watched.lastGoodMs = this.clock.now();
-    if (key.state === "revoked" || hasRecovered) watched.dataKey = undefined;
+    if (key.state === "revoked" || hasRecovered) watched.held = {};
     if (isNews) this.announce(tenant);
   }
 
-  private async unwrap(tenant: string, watched: Watched): Promise<DataKey> {
+  private async unwrap(tenant: string, watched: Watched, purpose: Purpose): Promise<DataKey> {
     try {
       // Not the mirror's: a data key that is made now must never lie under a key that its tenant has just replaced.
       const current = await this.store.get(tenantKind, { name: tenant });
-      const dataKey = await this.keys.ensure(tenant, current?.spec.encryption);
+      const dataKey = await this.keys.ensure(tenant, current?.spec.encryption, purpose);
       refuseIfRevoked(watched);
-      watched.dataKey = dataKey;
+      watched.held[purpose] = dataKey;
       this.announce(tenant);
       return dataKey;
     } catch (error) {
@@ -119,7 +120,7 @@ export class KeyWatch {
         this.record(tenant, watched.wanted, { state: "revoked", message: error.message });
       throw error;
     } finally {
-      watched.unwrapping = undefined;
+      watched.unwrapping[purpose] = undefined;
     }
   }
 

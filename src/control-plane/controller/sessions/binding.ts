@@ -87,7 +87,7 @@ export function storesAlike(a: object, b: object): boolean {
   return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)));
 }
 
-function accessOf({ spec: { network, credentials } }: Session) {
+export function accessOf({ spec: { network, credentials } }: Session | Sandbox) {
   return { network, credentials };
 }
 

@@ -22,6 +22,8 @@ export async function fork(world: World, session: Session): Promise<Outcome> {
 
   // What an earlier try has copied stands, though the source may have moved on or gone since.
   const [earlier, source] = await Promise.all([repository.newest(into), readSource(world, session, from)]);
+  // Before the copy, so that a try which finds a copy need not share again.
+  if (from.shareSignIns && source && !earlier) await world.signIns.share(source, session);
   const origin = earlier ? undefined : source && (await snapshotOf(world, source, from));
   const run = nextRun(session);
   const copy = origin

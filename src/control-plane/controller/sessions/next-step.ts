@@ -1,6 +1,6 @@
 import { hasEnded, type Sandbox } from "../../../resources/sandbox.ts";
 import { historyFinalizer, type Session } from "../../../resources/session.ts";
-import { inStep, storesAlike } from "./binding.ts";
+import { accessOf, inStep, storesAlike } from "./binding.ts";
 import { isRestoreDue, isWaitingFor } from "./retries.ts";
 import { deadlineMs, isDormant, isForkDue, isRewindDue } from "./wishes.ts";
 
@@ -45,6 +45,8 @@ function withSandbox(session: Session, sandbox: Sandbox, { nowMs, nodeIsCordoned
   const { suspend } = session.status;
   const isRunning = sandbox.status.phase === "Running";
   if (sandbox.metadata.deletionTimestamp) return { do: "report" };
+  // Before any step that writes a status, whose `observedGeneration` says that the sandbox has these.
+  if (!storesAlike(accessOf(session), accessOf(sandbox))) return { do: "alignSandbox", sandbox };
 
   if (suspend) {
     // One that has not run has nothing to store. If it starts meanwhile, the deletion fails as stale.

@@ -1,0 +1,57 @@
+import type { CredentialLoan, CredentialSupply, GatewayLoans } from "../../../protocol/loans.ts";
+import type { Credential } from "../../../resources/credential.ts";
+import { keyOf } from "../../../resources/kind.ts";
+import type { Sandbox } from "../../../resources/sandbox.ts";
+import type { Consignment } from "../credentials/deliveries.ts";
+import { grantOf } from "../credentials/grants.ts";
+import { editionOf } from "../credentials/values.ts";
+import type { World } from "../world.ts";
+
+export interface CredentialLoans extends Consignment {
+  bySandbox: GatewayLoans["credentials"];
+}
+
+/**
+ * From memory alone, so that no credential holds up another. One that is not loaded yet is left out, which a node takes
+ * as no news. `ageMs` is how long ago the time began from which the node counts.
+ */
+export async function credentialLoansFor(world: World, sandboxes: Sandbox[], ageMs: number): Promise<CredentialLoans> {
+  const loans: CredentialLoans = { bySandbox: {}, editions: new Map(), awaited: new Set() };
+  // All are looked up before anything is awaited, so that a credential has one edition throughout.
+  const wanted = sandboxes.flatMap((sandbox) =>
+    (grantOf(sandbox)?.credentials ?? []).map((key) => ({ sandbox, key, credential: world.credentials.get(key) })),
+  );
+  for (const { sandbox, key, credential } of wanted) {
+    const ofSandbox = (loans.bySandbox[sandbox.metadata.uid] ??= []);
+    const supply = credential ? await supplyOf(world, credential, sandbox) : missing;
+    if (!supply) {
+      loans.awaited.add(keyOf(key));
+      continue;
+    }
+    ofSandbox.push(loanOf(key.name, credential, backdated(supply, ageMs)));
+    loans.editions.set(keyOf(key), editionOf(credential));
+  }
+  return loans;
+}
+
+const missing: CredentialSupply = { state: "unavailable", message: "It does not exist, or has been deleted." };
+
+async function supplyOf(world: World, credential: Credential, sandbox: Sandbox): Promise<CredentialSupply | undefined> {
+  const verdict = world.values.of(credential);
+  if (!verdict) return undefined;
+  // The status's message names Secrets and key services, which are no business of a guest's.
+  if (verdict.reason !== "Available") {
+    return { state: "unavailable", message: `It is not ready (${verdict.reason}). Its status says what to do.` };
+  }
+  if (credential.spec.oauth) return world.signIns.supply(credential, sandbox);
+  return verdict.value === undefined ? missing : { state: "ready", value: verdict.value };
+}
+
+function backdated(supply: CredentialSupply, ageMs: number): CredentialSupply {
+  return supply.state === "ready" && supply.forMs !== undefined ? { ...supply, forMs: supply.forMs + ageMs } : supply;
+}
+
+function loanOf(name: string, credential: Credential | undefined, supply: CredentialSupply): CredentialLoan {
+  const { hosts = [], env, headers } = credential?.spec ?? {};
+  return { name, hosts, env, headers, supply };
+}
