@@ -46,8 +46,13 @@ export async function openTunnel(
 
   async function deliver(events: AsyncIterable<PortEvent>): Promise<void> {
     for await (const event of events) {
-      if (event.type === "end") await once(endReading(tunnel), "end", call);
-      else if (!tunnel.push(event.data)) await new Promise<void>((resolve) => (wanted = resolve));
+      if (event.type === "end") {
+        tunnel.push(null);
+        // A cut that follows must not discard a reply that is whole.
+        await once(tunnel, "end", { signal: call.signal });
+      } else if (!tunnel.push(event.data)) {
+        await new Promise<void>((resolve) => (wanted = resolve));
+      }
     }
   }
 
@@ -59,11 +64,6 @@ export async function openTunnel(
     tunnel.destroy();
     throw error;
   }
-}
-
-function endReading(tunnel: Duplex): Duplex {
-  tunnel.push(null);
-  return tunnel;
 }
 
 /** `Guest.connectPort`, on the node that has the guest's link. */

@@ -5,9 +5,9 @@
 #include "addon.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
-#include <fcntl.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 

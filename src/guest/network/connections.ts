@@ -4,17 +4,13 @@ import { epochOver } from "../../protocol/daemon-server.ts";
 import type { Flow } from "../../protocol/link/flow.ts";
 import type { Flows } from "../../protocol/link/flows.ts";
 import type { Destination } from "../../resources/network.ts";
-import { guestAddresses } from "./addresses.ts";
 import { socketOptions, splice } from "./splice.ts";
-
-/** Where a server may be bound, the likeliest first. The third is the address of the guest's own hostname. */
-const serverAddresses = ["127.0.0.1", "::1", "127.0.1.1", ...guestAddresses];
 
 /** Joins the guest's sockets to the flows of the current epoch. `onRead` hears how many bytes each read brought. */
 export class Connections {
   private flows: Flows | undefined;
 
-  constructor(private readonly onRead: (bytes: number) => void) {}
+  constructor(private readonly serverAddresses: string[], private readonly onRead: (bytes: number) => void) {}
 
   adopt(flows: Flows): void {
     this.flows = flows;
@@ -36,7 +32,7 @@ export class Connections {
   }
 
   private async carryIn(flow: Flow, port: number): Promise<void> {
-    for (const host of serverAddresses) {
+    for (const host of this.serverAddresses) {
       const socket = await connectTo(host, port, flow);
       if (!socket) continue;
       flow.confirm();

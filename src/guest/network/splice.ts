@@ -12,7 +12,7 @@ export function splice(socket: Socket, flow: Duplex): void {
 
   // What has ended whole may still be on its way, and a reset would discard it.
   whenClosed(socket, () => {
-    if (flow.writableEnded && !flow.writableFinished) flow.once("finish", () => flow.destroy());
+    if (flow.writableEnded && !flow.writableFinished) flow.resume().once("finish", () => flow.destroy());
     else flow.destroy();
   });
   whenClosed(flow, () => {

@@ -1,5 +1,6 @@
 import type { Flows } from "../../protocol/link/flows.ts";
 import { countGarbage } from "../garbage.ts";
+import { serverAddresses } from "./addresses.ts";
 import { captureConnections } from "./capture.ts";
 import { Connections } from "./connections.ts";
 import { Names } from "./names.ts";
@@ -9,7 +10,7 @@ import { prepareTrust } from "./trust.ts";
 /** Gives a guest with no network device its way out and in. Returns what takes the flows of each epoch. */
 export function startNetwork(): (flows: Flows) => void {
   const names = new Names();
-  const connections = new Connections(countGarbage);
+  const connections = new Connections(serverAddresses, countGarbage);
   captureConnections((socket, address, port) => {
     void connections.carryOut(socket, { host: names.nameAt(address) ?? address, port });
   });

@@ -28,7 +28,7 @@ const anchors = ["/usr/local/share/ca-certificates/space-gateway.crt", "/etc/ssl
 const otherAnchorFolders = ["/etc/pki/ca-trust/source/anchors", "/etc/pki/trust/anchors"];
 
 const bundleVariables = [
-  ...["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "HTTPLIB2_CA_CERTS"],
+  ...["SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "HTTPLIB2_CA_CERTS"],
   ...["CONDA_SSL_VERIFY", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"],
 ];
 

@@ -9,6 +9,8 @@ const widestWindowBytes = 512 * 1024;
 /** What a frame takes of the window beside its payload, so that many tiny ones cost no more memory than a few large. */
 export const frameCostBytes = 256;
 
+export const reset = new SpaceError("link_reset", "The other end reset the connection.");
+
 /** What a flow needs of the channel that it shares with others. */
 export interface Carrier {
   send(type: number, id: number, payload?: Buffer): void;
@@ -25,7 +27,7 @@ export interface Carrier {
  */
 export class Flow extends Duplex {
   private credit = firstWindowBytes;
-  private unsent: { bytes: Buffer; done: () => void } | undefined;
+  private unsent: { bytes: Buffer; done: (error?: Error) => void } | undefined;
   private hasSentEnd = false;
 
   private window = firstWindowBytes;
@@ -62,13 +64,14 @@ export class Flow extends Duplex {
   flush(): void {
     while (this.unsent) {
       const { bytes, done } = this.unsent;
-      if (bytes.length === 0) {
+      // After a reset, a writer must not be held up: it may be the one who has the last words to read.
+      if (bytes.length === 0 || this.wasReset) {
         this.unsent = undefined;
         done();
         return;
       }
       const count = Math.min(bytes.length, this.credit - frameCostBytes, longestFlowPayload);
-      if (count <= 0 || this.wasReset || !this.carrier.hasRoomFor(this)) return;
+      if (count <= 0 || !this.carrier.hasRoomFor(this)) return;
       this.credit -= count + frameCostBytes;
       this.unsent.bytes = bytes.subarray(count);
       this.carrier.send(FlowFrameType.data, this.id, bytes.subarray(0, count));
@@ -85,6 +88,8 @@ export class Flow extends Duplex {
   }
 
   override _final(done: () => void): void {
+    // It is about to fail, and must not look finished first.
+    if (this.wasReset) return;
     this.hasSentEnd = true;
     this.carrier.send(FlowFrameType.end, this.id);
     done();
@@ -104,9 +109,8 @@ export class Flow extends Duplex {
     const isOver = this.wasReset || (this.hasSentEnd && this.hasReceivedEnd);
     if (!isOver) this.carrier.send(FlowFrameType.reset, this.id);
     this.carrier.release(this, this.window - firstWindowBytes);
-    const failWrite: ((error: Error) => void) | undefined = this.unsent?.done;
+    this.unsent?.done(error ?? reset);
     this.unsent = undefined;
-    failWrite?.(error ?? reset);
     done(error);
   }
 
@@ -137,5 +141,3 @@ export class Flow extends Duplex {
     else fail();
   }
 }
-
-export const reset = new SpaceError("link_reset", "The other end reset the connection.");

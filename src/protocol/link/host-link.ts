@@ -75,6 +75,9 @@ export class HostLink {
       } catch (error) {
         this.close(toError(error));
       }
+      // A socket yields up to 32 chunks in a turn, and a guest that floods its link must not hold up the node's others.
+      transport.pause();
+      setImmediate(() => transport.resume());
     });
     transport.on("error", () => undefined).on("end", () => transport.destroy());
 

@@ -1,6 +1,6 @@
 import type { Http2Session, Http2Stream } from "node:http2";
 import { SpaceError } from "../../resources/errors.ts";
-import { ByteQueue } from "../byte-queue.ts";
+import { ByteQueue, unpinned } from "../byte-queue.ts";
 
 // Each call is one HTTP/2 stream, and each direction of it is a run of messages: a value, any items, then an end or an
 // error. The explicit end matters, because a stream that was cut can look like one that finished.
@@ -81,7 +81,7 @@ export class MessageReader {
     stream.on("end", end).on("close", end).on("error", end);
     stream.on("data", (chunk: Buffer) => {
       if (this.failure) return;
-      this.bytes.push(chunk);
+      this.bytes.push(unpinned(chunk));
       if (this.wake) this.wake();
       else stream.pause();
     });

@@ -1,10 +1,9 @@
 import { createHash } from "node:crypto";
-import { mkdir, readdir, readlink, rename, stat, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readlink, stat, writeFile } from "node:fs/promises";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
 import { copySparse } from "../../../src/node/engines/disks.ts";
 import { snapshotFiles } from "../../../src/node/engines/engine.ts";
-import { copyExtents } from "../../../src/node/engines/extents.ts";
 import { mostUnansweredProbes, probeIntervalMs, Vm } from "../../../src/node/pool/vm.ts";
 import { WarmPool } from "../../../src/node/pool/warm-pool.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
@@ -14,27 +13,12 @@ import { ManualClock } from "../../support/manual-clock.ts";
 import { patternedBytes } from "../../support/patterned-bytes.ts";
 import { scaled } from "../../support/scale.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-
-async function sh(vm: Vm, command: string) {
-  const { exitCode, stdout, stderr } = await vm.daemon.exec({ id: "test", command }, vm.call);
-  expect(exitCode, atob(stderr)).toBe(0);
-  return atob(stdout);
-}
+import { captureOnto, sh } from "./steps.ts";
 
 async function collect(events) {
   let text = "";
   for await (const event of events) text += event.data ?? "";
   return text;
-}
-
-/** Lays a capture over the whole snapshot that came before it. Returns how much memory the capture held. */
-async function captureOnto(vm, snapshot: string, freeze = false) {
-  const directory = await scratchFolder();
-  const { changed, hasDisk } = await vm.snapshot(directory, { freeze });
-  const [from, to] = [snapshotFiles(directory), snapshotFiles(snapshot)];
-  await copyExtents({ path: from.memory }, { path: to.memory, sizeBytes: (await stat(from.memory)).size }, changed);
-  await Promise.all([rename(from.state, to.state), hasDisk && rename(from.disk, to.disk)]);
-  return changed.reduce((sum, { length }) => sum + length, 0);
 }
 
 /** What every engine must do, on real VMs. */

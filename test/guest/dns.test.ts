@@ -1,0 +1,50 @@
+import dns from "dns-packet";
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { guestAddresses, syntheticAddress, syntheticAddressCount } from "../../src/guest/network/addresses.ts";
+import { answerQuery } from "../../src/guest/network/dns-answers.ts";
+import { mostNames, Names } from "../../src/guest/network/names.ts";
+
+const query = (name: string, type = "A") => dns.encode({ id: 7, type: "query", questions: [{ name, type }] });
+const ask = (names: Names, name: string, type?: string) => dns.decode(answerQuery(query(name, type), names));
+
+it("gives a name one address in any case, which leads back to it", () => {
+  const names = new Names();
+  const reply = ask(names, "Api.Example.com");
+  expect(reply).toMatchObject({ id: 7, rcode: "NOERROR", answers: [{ name: "Api.Example.com", type: "A" }] });
+  expect(ask(names, "api.example.com").answers[0].data).toBe(reply.answers[0].data);
+  expect(names.nameAt(reply.answers[0].data)).toBe("api.example.com");
+  expect(ask(names, "app.localhost").answers[0].data).toBe("127.0.0.1");
+});
+
+it.each(["AAAA", "MX", "TXT"])("says that a name has no %s record", (type) => {
+  expect(ask(new Names(), "a.test", type)).toMatchObject({ rcode: "NOERROR", answers: [] });
+});
+
+it.each(["a b.test", "192.0.2.1", "1.2.0.192.in-addr.arpa", "a.invalid"])("says that %s does not exist", (name) => {
+  expect(ask(new Names(), name).rcode).toBe("NXDOMAIN");
+});
+
+it("answers no reply, and survives any message", () => {
+  expect(answerQuery(answerQuery(query("a.test"), new Names()), new Names())).toBeUndefined();
+  const property = fc.property(fc.nat(23), fc.nat(255), fc.nat(24), (at, byte, length) => {
+    const message = query("a.test").fill(byte, at, at + 1);
+    expect(() => answerQuery(message.subarray(0, length), new Names())).not.toThrow();
+  });
+  fc.assert(property);
+});
+
+it("forgets the name unused for longest, and does not give its address to the next", () => {
+  const names = new Names();
+  const [dialled, unused] = [names.addressOf("dialled.test"), names.addressOf("unused.test")];
+  for (let count = 0; count < mostNames; count++) {
+    names.addressOf(`${count}.test`);
+    names.nameAt(dialled);
+  }
+  expect([names.nameAt(dialled), names.nameAt(unused)]).toEqual(["dialled.test", undefined]);
+});
+
+it("keeps its addresses inside 198.18.0.0/15, and clear of the guest's own", () => {
+  expect([syntheticAddress(0), syntheticAddress(syntheticAddressCount - 1)]).toEqual(["198.18.1.0", "198.19.254.255"]);
+  expect(guestAddresses[0]).toBe("198.18.0.1");
+});
