@@ -42,7 +42,10 @@ it("adds the root to the public ones, once", async () => {
 it.each([
   ["curl", "env -i curl -sS URL"],
   ["git", "env -i git ls-remote URL"],
-  ["python", `env -i python3 -c 'import ssl, socket; s = ssl.create_default_context().wrap_socket(socket.create_connection(("a.test", 443)), server_hostname="a.test"); s.send(b"GET /python HTTP/1.0\\r\\n\\r\\n"); s.recv(1)'`],
+  [
+    "python",
+    `env -i python3 -c 'import ssl, socket; s = ssl.create_default_context().wrap_socket(socket.create_connection(("a.test", 443)), server_hostname="a.test"); s.send(b"GET /python HTTP/1.0\\r\\n\\r\\n"); s.recv(1)'`,
+  ],
   ["node", `sudo node -e 'require("https").get("URL", (reply) => reply.resume())'`],
 ])("is trusted by %s, even with the variables gone or under sudo", async (name, command) => {
   await sh(vm, command.replace("URL", `https://a.test/${name}`));
@@ -50,7 +53,7 @@ it.each([
 });
 
 it("keeps the root through update-ca-certificates, and can then replace it", async () => {
-  // Hashing every public root again would take most of a minute under emulation.
+  // Going through every public root is slow under emulation.
   await sh(vm, "sudo sed -i '3,$d' /etc/ca-certificates.conf && sudo update-ca-certificates");
   await sh(vm, `test ! -L ${bundle} && curl -sS https://a.test`);
 

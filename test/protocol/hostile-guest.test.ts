@@ -52,7 +52,17 @@ async function connectHostile({ serves = true, reads = true } = {}) {
 it("passes on only destinations that are well formed", async () => {
   const { accepted, say, settle, idsOf } = await connectHostile();
   const good = ["a.test", "_srv.x-1.test", "192.0.2.1", "2001:db8::1"];
-  const bad = ["", "A.test", "a..test", "a.test.", "a.test\n", "a.test\r\nHost: b", "a.test\0b", "a.test:80", "u@a.test"];
+  const bad = [
+    "",
+    "A.test",
+    "a..test",
+    "a.test.",
+    "a.test\n",
+    "a.test\r\nHost: b",
+    "a.test\0b",
+    "a.test:80",
+    "u@a.test",
+  ];
   bad.push("é.test", "[2001:db8::1]", "2001:db8::1%lo", ":::", "/a", "a".repeat(64), "a.".repeat(30_000) + "test");
   say([...good, ...bad].map((host, index) => opening(2 + 2 * index, host)));
   say([opening(1000, "a.test", 0)]);
@@ -128,7 +138,9 @@ it("gives up a tunnel that the guest never confirms when its caller does", async
 
 it("answers any run of frames by carrying on or by ending the link", async () => {
   const payload = fc.oneof(fc.uint8Array({ maxLength: 6 }), fc.constant(encodeDestination({ host: "a", port: 1 })));
-  const frames = fc.array(fc.tuple(fc.integer({ min: open, max: reset }), fc.constantFrom(2, 4), payload), { size: "medium" });
+  const frames = fc.array(fc.tuple(fc.integer({ min: open, max: reset }), fc.constantFrom(2, 4), payload), {
+    size: "medium",
+  });
   const property = fc.asyncProperty(frames, async (run) => {
     const { client, say, settle } = await connectHostile({ serves: false });
     client.serveEgress((_to, stream) => stream.pipe(stream));

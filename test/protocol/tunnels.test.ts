@@ -157,7 +157,9 @@ describe("a tunnel to a guest's port", () => {
 
   it("fails after the last bytes of a server that resets it", async () => {
     const { open } = await start();
-    const port = await serve((socket) => socket.once("data", () => socket.write("half", () => socket.resetAndDestroy())));
+    const port = await serve((socket) =>
+      socket.once("data", () => socket.write("half", () => socket.resetAndDestroy())),
+    );
     const tunnel = await open(port);
     tunnel.write("go");
     expect(await text(tunnel)).toBe("half cut");
@@ -186,7 +188,7 @@ describe("a tunnel to a guest's port", () => {
     const endless = (socket) => socket.write(chunk, (error) => error || ((written += chunk.length), endless(socket)));
     const stalled = await open(await serve(endless));
     const port = await serve(echo);
-    for (let before = -1; written > before; ) {
+    for (let before = -1; written > before;) {
       before = written;
       expect((await read((await open(port)).end(Buffer.alloc(1_000_000)))).bytes.length).toBe(1_000_000);
       await client.daemon.ping({}, { signal: never() });
@@ -199,7 +201,8 @@ describe("a tunnel to a guest's port", () => {
     const { client, open } = await start();
     const port = await serve(echo);
     const tunnels = [];
-    while (tunnels.length < mostFlows) tunnels.push(...(await Promise.all(Array.from({ length: 128 }, () => open(port)))));
+    while (tunnels.length < mostFlows)
+      tunnels.push(...(await Promise.all(Array.from({ length: 128 }, () => open(port)))));
     await expect(open(port)).rejects.toMatchObject({ code: "guest_exhausted" });
     await client.daemon.ping({}, { signal: never() });
     for (const tunnel of tunnels) tunnel.destroy();

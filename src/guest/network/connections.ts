@@ -10,7 +10,10 @@ import { socketOptions, splice } from "./splice.ts";
 export class Connections {
   private flows: Flows | undefined;
 
-  constructor(private readonly serverAddresses: string[], private readonly onRead: (bytes: number) => void) {}
+  constructor(
+    private readonly serverAddresses: string[],
+    private readonly onRead: (bytes: number) => void,
+  ) {}
 
   adopt(flows: Flows): void {
     this.flows = flows;

@@ -21,4 +21,3 @@ export async function captureOnto(vm, snapshot: string, freeze = false) {
   await Promise.all([rename(from.state, to.state), hasDisk && rename(from.disk, to.disk)]);
   return changed.reduce((sum, { length }) => sum + length, 0);
 }
-
