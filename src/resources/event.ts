@@ -18,7 +18,8 @@ export const GatewayEvent = z.discriminatedUnion("type", [
     ...common,
     ...flow,
     reason: z.string().describe("One CamelCase word."),
-    rule: NetworkRule.optional().describe("The rule that would allow it, if any could."),
+    // A guest chooses what goes in it, and must not be able to spoil the record of its denial.
+    rule: NetworkRule.optional().catch(undefined).describe("The rule that would allow it, if any could."),
   }),
   z.object({ type: z.literal("egress.failed"), ...common, ...flow, reason: z.string() }),
   z.object({ type: z.literal("credential.used"), ...common, ...flow, credential: z.string() }),

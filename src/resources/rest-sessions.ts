@@ -9,7 +9,10 @@ import { pointInTime, SnapshotInfo, SnapshotLabel, type PointInTime } from "./sn
 export const SessionBody = z.strictObject({ ...identity, ...SessionSpec.shape });
 export type SessionBody = z.input<typeof SessionBody>;
 export type SessionPatch = MergePatch<
-  Pick<SessionBody, "labels" | "ttlSeconds" | "onExpiry" | "state" | "idleSeconds" | "snapshots" | "restore">
+  Pick<
+    SessionBody,
+    "labels" | "ttlSeconds" | "onExpiry" | "state" | "idleSeconds" | "snapshots" | "restore" | "network" | "credentials"
+  >
 >;
 
 export const SessionReply = z.object({
@@ -32,6 +35,7 @@ export const ForkBody = z
     count: z.int().min(1).max(mostForks).default(1),
     ...pointInTime,
     labels: identity.labels.describe("For each new session. The source's are not copied."),
+    shareSignIns: z.boolean().optional().describe("Lets them use the accounts that the source has signed in to."),
   })
   .refine(isOnePoint, twoPoints);
 export type ForkBody = z.input<typeof ForkBody>;

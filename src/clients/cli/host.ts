@@ -17,6 +17,8 @@ export interface ServeOptions {
 export interface Host {
   /** Of this package. */
   readonly version: string;
+  /** One of the environment's variables, for an option that names it. */
+  variable(name: string): string | undefined;
   /** A client of the configured server, or of the local one, which is set up and started if need be. */
   connect(progress: Progress): Promise<SpaceClient>;
   /** Runs the local server in this process, and settles once it has shut down. */

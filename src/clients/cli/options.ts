@@ -4,6 +4,7 @@ import type { SandboxBody } from "../../resources/rest.ts";
 import { Resources } from "../../resources/size.ts";
 import { parseDuration } from "./duration.ts";
 import type { ListenAddress } from "./host.ts";
+import { allowOption, networkFrom, type NetworkOptions } from "./network-options.ts";
 
 type Pairs = Record<string, string>;
 
@@ -55,7 +56,7 @@ function quantity(field: keyof Resources) {
   };
 }
 
-export interface SandboxOptions {
+export interface SandboxOptions extends NetworkOptions {
   template?: string;
   cpu?: string;
   memory?: string;
@@ -64,6 +65,7 @@ export interface SandboxOptions {
   engine?: EngineName;
   env?: Pairs;
   label?: Pairs;
+  credential?: string[];
   copy?: string[];
 }
 
@@ -77,13 +79,16 @@ export function withSandboxOptions(command: Command): Command {
     .addOption(new Option("--engine <name>", "the one engine to use").choices(EngineName.options))
     .option("-e, --env <NAME=VALUE>", "set a variable (repeatable)", collectPair)
     .option("-l, --label <KEY=VALUE>", "label it (repeatable)", collectPair)
+    .addOption(allowOption())
+    .option("--credential <name>", "let it use a credential (repeatable)", collect)
     .option("--copy <path[:folder]>", "bring a folder's contents, or a file, into the workdir (repeatable)", collect);
 }
 
 export function sandboxBodyFrom(options: SandboxOptions) {
-  const { template, cpu, memory, disk, isolation, engine, env, label } = options;
+  const { template, cpu, memory, disk, isolation, engine, env, label, credential } = options;
   const resources = (cpu ?? memory ?? disk) === undefined ? undefined : { cpu, memory, disk };
-  return { template, resources, isolation, engine, env, labels: label } satisfies SandboxBody;
+  const access = { network: networkFrom(options), credentials: credential };
+  return { template, resources, isolation, engine, env, labels: label, ...access } satisfies SandboxBody;
 }
 
 export interface ProcessOptions {

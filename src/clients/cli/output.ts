@@ -22,7 +22,13 @@ export function print(text: string): Promise<void> {
 }
 
 export function printJson(value: unknown): Promise<void> {
-  return write(process.stdout, `${JSON.stringify(value, null, 2)}\n`);
+  return write(process.stdout, `${toJson(value, 2)}\n`);
+}
+
+/** `JSON.stringify` leaves DEL and the C1 controls as they are, and some terminals obey those. */
+export function toJson(value: unknown, indent = 0): string {
+  const escape = (control: string) => `\\u00${control.charCodeAt(0).toString(16)}`;
+  return JSON.stringify(value, null, indent).replace(/[\x7f-\x9f]/g, escape);
 }
 
 export function warn(message: string): void {

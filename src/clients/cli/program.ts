@@ -3,11 +3,14 @@ import { errnoOf, SpaceError, toError } from "../../resources/errors.ts";
 import { addApply } from "./commands/apply.ts";
 import { addCp } from "./commands/cp.ts";
 import { addCreate } from "./commands/create.ts";
+import { addCredential } from "./commands/credential.ts";
 import { addDoctor } from "./commands/doctor.ts";
+import { addEvents } from "./commands/events.ts";
 import { addExec } from "./commands/exec.ts";
 import { addFork } from "./commands/fork.ts";
 import { addKey } from "./commands/key.ts";
 import { addLs } from "./commands/ls.ts";
+import { addNetwork } from "./commands/network.ts";
 import { addPause } from "./commands/pause.ts";
 import { addResume } from "./commands/resume.ts";
 import { addRewind } from "./commands/rewind.ts";
@@ -17,6 +20,7 @@ import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSetup } from "./commands/setup.ts";
 import { addShell } from "./commands/shell.ts";
+import { addSignIn } from "./commands/sign-in.ts";
 import { addSnapshots } from "./commands/snapshots.ts";
 import { addStop } from "./commands/stop.ts";
 import { addTenant } from "./commands/tenant.ts";
@@ -40,6 +44,10 @@ const commands = [
   addFork,
   addRewind,
   addSnapshots,
+  addNetwork,
+  addEvents,
+  addCredential,
+  addSignIn,
   addApply,
   addTenant,
   addKey,

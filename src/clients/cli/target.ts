@@ -26,6 +26,18 @@ async function findTarget({ sandboxes, sessions }: SpaceClient, text: string): P
   throw new SpaceError("not_found", `There is no sandbox or session named ${name}. See \`space ls\`.`);
 }
 
+/** Unlike `guestNamed`, it wakes nothing. */
+export async function clientNamed(client: SpaceClient, text: string): Promise<GuestClient> {
+  const { name, session } = await findTarget(client, text);
+  return session ? client.session(name) : client.sandbox(name);
+}
+
+/** The collection that holds NAME, and its name there. */
+export async function objectNamed(client: SpaceClient, text: string) {
+  const { name, session } = await findTarget(client, text);
+  return { name, collection: session ? client.sessions : client.sandboxes };
+}
+
 export async function guestNamed(client: SpaceClient, text: string): Promise<GuestClient> {
   const { name, session } = await findTarget(client, text);
   if (!session) return client.sandbox(name);
@@ -37,6 +49,6 @@ export async function guestNamed(client: SpaceClient, text: string): Promise<Gue
 }
 
 export async function deleteNamed(client: SpaceClient, text: string): Promise<void> {
-  const { name, session } = await findTarget(client, text);
-  await (session ? client.sessions : client.sandboxes).delete(name);
+  const { name, collection } = await objectNamed(client, text);
+  await collection.delete(name);
 }

@@ -1,3 +1,4 @@
+import { CredentialReply, type CredentialBody, type CredentialPatch } from "../../resources/rest-credentials.ts";
 import type { VerifyBody } from "../../resources/rest-sessions.ts";
 import { TenantReply, type TenantBody, type TenantPatch } from "../../resources/rest-tenants.ts";
 import {
@@ -21,6 +22,7 @@ export class SpaceClient {
   readonly sandboxes: Collection<SandboxBody, SandboxPatch, SandboxReply>;
   readonly sessions: Sessions;
   readonly templates: Collection<TemplateBody, TemplatePatch, TemplateReply>;
+  readonly credentials: Collection<CredentialBody, CredentialPatch, CredentialReply>;
   readonly keys: Keys;
   readonly tenants: Collection<TenantBody, TenantPatch, TenantReply>;
   readonly nodes: ReadonlyCollection<NodeReply>;
@@ -31,6 +33,7 @@ export class SpaceClient {
     this.sandboxes = new Collection(this.#transport, "/v1/sandboxes", SandboxReply);
     this.sessions = new Sessions(this.#transport);
     this.templates = new Collection(this.#transport, "/v1/templates", TemplateReply);
+    this.credentials = new Collection(this.#transport, "/v1/credentials", CredentialReply);
     this.keys = new Keys(this.#transport);
     this.tenants = new Collection(this.#transport, "/v1/tenants", TenantReply);
     this.nodes = new ReadonlyCollection(this.#transport, "/v1/nodes", NodeReply);

@@ -1,13 +1,17 @@
 import type { z } from "zod";
 import { ExecResult, type ExecRequest } from "../../resources/process.ts";
+import { Events } from "./events.ts";
 import { Files } from "./files.ts";
 import { Processes } from "./processes.ts";
+import { SignIns } from "./sign-ins.ts";
 import type { CallOptions, Transport } from "./transport.ts";
 
-/** What can be done inside one running guest. */
+/** What can be done inside one guest, and what has happened to it. */
 export class GuestClient {
   readonly processes: Processes;
   readonly files: Files;
+  readonly events: Events;
+  readonly signIns: SignIns;
 
   constructor(
     private readonly transport: Transport,
@@ -16,6 +20,8 @@ export class GuestClient {
   ) {
     this.processes = new Processes(transport, `${path}/processes`);
     this.files = new Files(transport, `${path}/files`);
+    this.events = new Events(transport, `${path}/events`);
+    this.signIns = new SignIns(transport, `${path}/sign-ins`);
   }
 
   /** Runs a command to its end. An abort kills it. */

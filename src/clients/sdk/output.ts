@@ -1,59 +1,38 @@
-import { setTimeout as delay } from "node:timers/promises";
-import { hasCode, SpaceError } from "../../resources/errors.ts";
+import { SpaceError } from "../../resources/errors.ts";
 import type { Exit } from "../../resources/process.ts";
 import { OutputStreamEvent } from "../../resources/rest-guest.ts";
 import { errorFromProblem } from "./errors.ts";
+import { reconnecting, type ReconnectOptions } from "./reconnect.ts";
 import { readServerSentEvents } from "./server-sent-events.ts";
-import type { CallOptions, Transport } from "./transport.ts";
+import type { Transport } from "./transport.ts";
 
 /** `cursor` is the place just after the item. */
 export type Output =
   { type: "stdout" | "stderr"; data: Buffer; cursor: string } | { type: "exit"; exit: Exit; cursor: string };
 
-export interface OutputOptions extends CallOptions {
+export interface OutputOptions extends ReconnectOptions {
   /** Where to go on from. By default, the oldest byte that is still held. */
   cursor?: string | undefined;
   /** With no cursor, fail with `cursor_expired` unless the very first byte is still held. */
   fromStart?: boolean;
-  /** The pauses before each reconnection. They start over once one works; when they run out, the failure is thrown. */
-  retryDelaysMs?: readonly number[];
 }
 
-const defaultDelaysMs = [0, 100, 250, 500, 1000, 2000, 4000];
-
-export async function* followOutput(
-  transport: Transport,
-  path: string,
-  options: OutputOptions,
-): AsyncGenerator<Output> {
-  const { signal, fromStart, retryDelaysMs = defaultDelaysMs } = options;
+export function followOutput(transport: Transport, path: string, options: OutputOptions): AsyncGenerator<Output> {
+  const { signal, fromStart } = options;
   let { cursor } = options;
-  let failures = 0;
-  for (;;) {
-    try {
-      const query = { cursor, encoding: "base64" };
-      const { headers, body } = await transport.open({ method: "GET", path, query, signal });
-      const skippedBytes = fromStart ? Number(headers["space-skipped-bytes"]) : 0;
-      const connectedAtMs = performance.now();
-      try {
-        for await (const item of readOutput(body)) {
-          // Thrown inside the loop, so that leaving it closes the connection.
-          if (skippedBytes > 0) throw outputLost(skippedBytes);
-          cursor = item.cursor;
-          failures = 0;
-          yield item;
-        }
-        return;
-      } finally {
-        // A quiet command may outlast any number of connections, as behind a proxy that cuts idle ones.
-        if (performance.now() - connectedAtMs > 1000) failures = 0;
-      }
-    } catch (error) {
-      const delayMs = retryDelaysMs[failures++];
-      if (delayMs === undefined || !hasCode(error, "unavailable", "link_reset")) throw error;
-      await delay(delayMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+  async function* read(body: AsyncIterable<Buffer>, skippedBytes: number): AsyncGenerator<Output> {
+    for await (const item of readOutput(body)) {
+      // Thrown inside the loop, so that leaving it closes the connection.
+      if (skippedBytes > 0) throw outputLost(skippedBytes);
+      cursor = item.cursor;
+      yield item;
     }
   }
+  return reconnecting(async () => {
+    const query = { cursor, encoding: "base64" };
+    const { headers, body } = await transport.open({ method: "GET", path, query, signal });
+    return read(body, fromStart ? Number(headers["space-skipped-bytes"]) : 0);
+  }, options);
 }
 
 async function* readOutput(body: AsyncIterable<Buffer>): AsyncGenerator<Output> {

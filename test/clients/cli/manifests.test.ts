@@ -40,7 +40,7 @@ test.each<[string | Buffer, string]>([
   [head.replace("name: hello", "labels: {}"), "app.yaml:3: metadata.name: Missing"],
   [
     head.replace("Sandbox", "Pod"),
-    "app.yaml:2: kind: Expected a manifest whose kind is Sandbox, Session or SandboxTemplate.",
+    "app.yaml:2: kind: Expected a manifest whose kind is Sandbox, Session, SandboxTemplate or Credential.",
   ],
   [`${head}kind: Sandbox\n`, "app.yaml:5: Map keys must be unique"],
   [Buffer.from(yaml, "latin1"), "app.yaml is not UTF-8 text"],

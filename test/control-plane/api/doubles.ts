@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Guest } from "../../../src/protocol/guest.ts";
 import { guestReplies } from "../../../src/protocol/node-api.ts";
+import type { Outbound } from "../../../src/protocol/outbound/outbound.ts";
 import type { Call } from "../../../src/protocol/rpc/service.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { hasCode } from "../../../src/resources/errors.ts";
@@ -18,6 +19,8 @@ export class FakeNode {
   /** What becomes of a sandbox that is placed here. Undefined leaves it Starting. */
   outcome: Transition | undefined = { reason: "Started", message: "It runs." };
   liftsFinalizers = true;
+  /** A change to a running sandbox waits for it. */
+  beforeChange: Promise<unknown> = Promise.resolve();
   readonly sessions: FakeSessionHost;
 
   constructor(
@@ -68,9 +71,19 @@ export class FakeNode {
     } else if (sandbox.status.phase === "Running") {
       const change = await this.sessions.suspend(sandbox);
       if (change) await this.store.updateStatus(sandboxKind, transition(sandbox, change, Date.now()));
+      else if (sandbox.status.observedGeneration !== sandbox.metadata.generation) await this.observe(sandbox);
     }
   }
+
+  private async observe(sandbox: Sandbox): Promise<void> {
+    await this.beforeChange;
+    const status = { ...sandbox.status, observedGeneration: sandbox.metadata.generation };
+    await this.store.updateStatus(sandboxKind, { ...sandbox, status });
+  }
 }
+
+const refuse = () => Promise.reject(new Error("These tests reach no host."));
+export const noWayOut: Outbound = { connect: refuse, connectTls: refuse, fetch: refuse };
 
 /** A guest whose every method fails until a test replaces it. */
 export function stubGuest(): Guest {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
-import type { NodeControl } from "../../../src/protocol/node-control.ts";
+import { EventOutbox } from "../../../src/node/agent/event-outbox.ts";
+import type { Loans, NodeControl } from "../../../src/protocol/node-control.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import type { Sandbox, Transition } from "../../../src/resources/sandbox.ts";
 import type { SnapshotCause } from "../../../src/resources/snapshot.ts";
@@ -27,11 +28,18 @@ export class FakeSessionHost implements NodeControl {
   readonly doubled: string[] = [];
   /** By the uid of the sandbox. */
   readonly vms = new Map<string, FakeVm>();
+  readonly outbox = new EventOutbox();
+  lent: Loans | undefined;
   private commits: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly repository: Repository) {}
 
-  lend = async () => ({});
+  readonly takeEvents = this.outbox.takeEvents;
+
+  async lend(loans: Loans) {
+    this.lent = loans;
+    return { nowMs: Date.now() };
+  }
 
   async touch({ sandboxUid }: { sandboxUid: string }) {
     this.vmOf(sandboxUid);

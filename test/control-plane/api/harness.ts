@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -9,6 +10,9 @@ import { WebSocket } from "ws";
 import { generateApiKey, installOperatorKey } from "../../../src/control-plane/api/api-keys.ts";
 import { buildApi, type ApiOptions } from "../../../src/control-plane/api/server.ts";
 import { startController } from "../../../src/control-plane/controller/controller.ts";
+import { openSealer } from "../../../src/control-plane/credentials/sealer.ts";
+import { openEventLog } from "../../../src/control-plane/events/event-log.ts";
+import { createEgressRoot, openAuthorityIssuer } from "../../../src/control-plane/installation/egress-authority.ts";
 import type { Scope } from "../../../src/resources/api-key.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
@@ -20,7 +24,7 @@ import { openRepository } from "../../../src/storage/snapshots/open.ts";
 import { openSqliteStore } from "../../../src/storage/store/sqlite/sqlite-store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { storageIn } from "../../support/storage.ts";
-import { FakeNode, stubGuest } from "./doubles.ts";
+import { FakeNode, noWayOut, stubGuest } from "./doubles.ts";
 
 interface Options {
   json?: unknown;
@@ -32,6 +36,8 @@ interface Options {
 
 export type TestApi = Awaited<ReturnType<typeof startReplica>>;
 export type Backend = Awaited<ReturnType<typeof startBackend>>;
+
+let egressRoot: ReturnType<typeof createEgressRoot> | undefined;
 
 /** What replicas share: the real store, repository and controller, and a fake node. It is destroyed when the test ends. */
 export async function startBackend(defaultQuotas: Quotas = {}) {
@@ -46,9 +52,19 @@ export async function startBackend(defaultQuotas: Quotas = {}) {
   const repository = openRepository({ blobs, keys: keys.open, clock: systemClock });
   const node = new FakeNode(store, repository);
   const stopNode = await node.start(running.signal);
+  const coordination = openEmbeddedCoordination(systemClock);
+  const logger = pino({ level: "silent" });
+  const shared = {
+    events: openEventLog(coordination, logger),
+    outbound: noWayOut,
+    signingKey: randomBytes(32),
+    publicUrl: () => "http://space.test",
+  };
   const controller = await startController({
+    ...shared,
+    authority: openAuthorityIssuer(await (egressRoot ??= createEgressRoot(systemClock)), systemClock),
     store,
-    logger: pino({ level: "silent" }),
+    logger,
     metrics: new Registry(),
     clock: systemClock,
     defaultIsolation: "Emulated",
@@ -63,7 +79,18 @@ export async function startBackend(defaultQuotas: Quotas = {}) {
     await store.close();
     await rm(directory, { recursive: true, maxRetries: 5 });
   });
-  return { store, storage, repository, node, controller, operatorKey, defaultQuotas };
+  return {
+    store,
+    storage,
+    repository,
+    node,
+    controller,
+    operatorKey,
+    defaultQuotas,
+    coordination,
+    shared,
+    sealer: openSealer(keys, store),
+  };
 }
 
 export async function startApi(options?: ReplicaOptions): Promise<TestApi> {
@@ -80,7 +107,7 @@ interface ReplicaOptions extends Partial<
 
 /** The API on loopback, on a manual clock unless it is given another. It is closed when the test ends. */
 export async function startReplica(backend: Backend, options: ReplicaOptions = {}) {
-  const { store, repository, node, operatorKey, defaultQuotas } = backend;
+  const { store, repository, node, operatorKey, defaultQuotas, shared, sealer } = backend;
   const { redis, requestsPerSecond = 0, ...overrides } = options;
   const log: string[] = [];
   const logger = pino({ level: "debug" }, { write: (line: string) => log.push(line) });
@@ -95,6 +122,8 @@ export async function startReplica(backend: Backend, options: ReplicaOptions = {
   const reached: string[] = [];
   const readiness = { ready: true };
   const app = await buildApi({
+    ...shared,
+    sealer,
     store,
     coordination,
     logger,

@@ -43,6 +43,10 @@ const inGuest: Record<string, Attempt[]> = {
   writeArchive: missing({ query: "path=a", body: "a" }),
   makeDirectory: missing({ json: { path: "a" } }),
   moveFile: missing({ json: { from: "a", to: "b" } }),
+
+  readEvents: [...missing(), ...missing({ query: "follow=true" })],
+  listSignIns: missing(),
+  signOut: missing(),
 };
 
 /** By operationId. A new route fails the first test until it has a line here. */
@@ -55,6 +59,7 @@ const attempts: Record<string, Attempt[]> = {
   listSandboxes: [{ status: 200 }, { status: 200, query: "labels=owner=victim" }],
   createSandbox: [
     { status: 400, json: { template: "box" } },
+    { status: 400, json: { credentials: ["box"] } },
     { status: 400, json: { namespace: "victim" } },
   ],
   getSandbox: missing(),
@@ -84,6 +89,14 @@ const attempts: Record<string, Attempt[]> = {
   getTemplate: missing(),
   patchTemplate: relabel,
   deleteTemplate: missing(),
+
+  listCredentials: [{ status: 200 }, { status: 200, query: "labels=owner=victim" }],
+  createCredential: [
+    { status: 400, json: { hosts: ["a.test"], secretRef: { namespace: "victim", name: "a", key: "a" } } },
+  ],
+  getCredential: missing(),
+  patchCredential: relabel,
+  deleteCredential: missing(),
 
   listKeys: [
     { status: 200, query: "limit=1" },
@@ -115,16 +128,20 @@ const operations = Object.entries(paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({ method: method.toUpperCase(), path, ...operation })),
 );
 
-const collections = ["sandboxes", "sessions", "templates", "keys"];
+const collections = ["sandboxes", "sessions", "templates", "credentials", "keys"];
+const named = (collection: string, name: string) =>
+  collection === "credentials" ? { name, hosts: ["a.test"], value: "dummy" } : { name };
 const headers = { "idempotency-key": "shared" };
 
 async function startWithVictim() {
   const api = await startApi();
   const victim = await api.addKey("victim", "admin");
   for (const collection of collections) {
-    const json = { name: "box", labels: { owner: "victim" } };
+    const json = { ...named(collection, "box"), labels: { owner: "victim" } };
     expect((await api.call(`POST /v1/${collection}`, { key: victim, json, headers })).status).toBe(201);
-    expect((await api.call(`POST /v1/${collection}`, { key: victim, json: { name: "cage" } })).status).toBe(201);
+    expect((await api.call(`POST /v1/${collection}`, { key: victim, json: named(collection, "cage") })).status).toBe(
+      201,
+    );
   }
   expect((await api.call("POST /v1/sessions/box/snapshots", { key: victim })).status).toBe(201);
   return { api, victim, intruder: await api.addKey("intruder", "admin") };
@@ -160,7 +177,7 @@ test("no operation shows, reaches or changes another tenant's objects, or betray
   for (const { method, path, operationId } of operations) {
     for (const { status, query = "", ...request } of attempts[operationId] ?? []) {
       for (const name of namesToTry(path)) {
-        const route = `${method} ${path.replace("{name}", name).replace("{id}", "sh")}?${query}`;
+        const route = `${method} ${path.replace("{name}", name).replace("{id}", "sh").replace("{credential}", "box")}?${query}`;
         const reply = await api.call(route, { ...request, headers, key: intruder });
         const baseline = await empty.call(route, { ...request, headers, key: alone });
         expect(reply.status, route).toBe(status);
@@ -206,7 +223,7 @@ test.each(collections)("another tenant's page token for %s opens none of them", 
 
 test.each(collections)("another tenant's name and idempotency key for %s are free to use", async (collection) => {
   const { api, victim, intruder } = await startWithVictim();
-  const ours = await api.call(`POST /v1/${collection}`, { key: intruder, json: { name: "box" }, headers });
+  const ours = await api.call(`POST /v1/${collection}`, { key: intruder, json: named(collection, "box"), headers });
   const theirs = await api.call(`GET /v1/${collection}/box`, { key: victim });
   expect([ours.status, theirs.status]).toEqual([201, 200]);
   expect(ours.body.uid).not.toBe(theirs.body.uid);

@@ -5,7 +5,7 @@ import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { failOpen } from "../../../src/storage/coordination/fail-open.ts";
 import { openRedisCoordination, type RedisOptions } from "../../../src/storage/coordination/redis.ts";
 import { installRedis, startRedis, type TestRedis } from "../../support/redis.ts";
-import { coordinationConformance } from "./conformance.ts";
+import { coordinationConformance, entry } from "./conformance.ts";
 
 beforeAll(installRedis);
 
@@ -27,8 +27,20 @@ test("every key has the installation's prefix, and expires", async () => {
   await coordination.set("a", "1", 600_000);
   await coordination.swap("b", { expected: undefined, next: "1", ttlMs: 600_000 });
   await coordination.take("c", { perSecond: 0.001, burst: 1 });
-  expect((await redis.command("keys", "*")).split("\n").sort()).toEqual(["test:a", "test:b", "test:bucket:c"]);
-  expect(await redis.command("info", "keyspace")).toContain("keys=3,expires=3");
+  await coordination.append("d", { entries: [entry("a", "1")], ttlMs: 600_000 });
+  const keys = (await redis.command("keys", "*")).split("\n").sort();
+  expect(keys).toEqual(["test:a", "test:b", "test:bucket:c", "test:log-index:d", "test:log:d"]);
+  expect(await redis.command("info", "keyspace")).toContain("keys=5,expires=5");
+});
+
+test.each(["log", "log-index"])("a log whose %s has been evicted begins again", async (part) => {
+  const redis = await startRedis();
+  const coordination = await connect(redis.options);
+  await coordination.append("a", { entries: [entry("a", "old")], ttlMs: 600_000 });
+  await redis.command("del", `test:${part}:a`);
+  await coordination.append("a", { entries: [entry("a", "new")], ttlMs: 600_000 });
+  const { origin, entries } = await coordination.read("a", 0);
+  expect(entries).toEqual([{ id: origin + 1, value: "new" }]);
 });
 
 test("a password goes with the user that the URL names", async () => {
@@ -36,7 +48,7 @@ test("a password goes with the user that the URL names", async () => {
   const password = "p@ss:/%41#";
   await redis.command("acl", "setuser", "space", "on", `>${password}`, "~*", "+@all");
   const coordination = await connect({ ...redis.options, url: redis.options.url.replace("//", "//space@"), password });
-  await coordination.set("a", "1", 600_000);
+  await coordination.append("a", { entries: [entry("a", "1")], ttlMs: 600_000 });
   expect(await redis.command("client", "list")).toContain("user=space");
 });
 
@@ -64,6 +76,7 @@ test.each<[string, (redis: TestRedis) => unknown, (redis: TestRedis) => unknown]
   expect(await coordination.swap("a", { expected: "1", next: "2", ttlMs: 1000 })).toBe("1");
   expect(await metrics.metrics()).toMatch(/^space_coordination_up 0$[^]*^space_coordination_skipped_total 201$/m);
   expect(log).toEqual([expect.stringContaining("out of reach")]);
+  await expect(coordination.read("a", 0)).rejects.toMatchObject({ code: "unavailable" });
 
   await mend(redis);
   await expect.poll(() => coordination.take("a", rate)).toBeGreaterThan(0);

@@ -12,7 +12,7 @@ import { whileWaiting } from "../progress.ts";
 export function addApply(program: Command, context: Context): void {
   program
     .command("apply")
-    .description("create or update sandboxes, sessions and templates from manifests")
+    .description("create or update sandboxes, sessions, templates and credentials from manifests")
     .requiredOption("-f, --filename <file>", "YAML or JSON; - is stdin (repeatable)", collect)
     .option("--dry-run", "check the manifests and print them as JSON, with no server")
     .action(async ({ filename, dryRun }: { filename: string[]; dryRun?: boolean }) => {
@@ -22,8 +22,8 @@ export function addApply(program: Command, context: Context): void {
         return;
       }
       const client = await context.connect();
-      // Templates go first, since a sandbox may name one that is written below it.
-      for (const located of all.toSorted((a, b) => Number(isTemplate(b)) - Number(isTemplate(a)))) {
+      // Templates and credentials go first, since a sandbox may name one that is written below it.
+      for (const located of all.toSorted((a, b) => Number(goesFirst(b)) - Number(goesFirst(a)))) {
         const { kind, metadata } = located.manifest;
         if ((metadata.namespace ?? "default") !== "default") {
           warn(`${located.locate(["metadata", "namespace"])}: The namespace is ignored. The API key picks the tenant.`);
@@ -34,8 +34,8 @@ export function addApply(program: Command, context: Context): void {
     });
 }
 
-function isTemplate({ manifest }: LocatedManifest): boolean {
-  return manifest.kind === "SandboxTemplate";
+function goesFirst({ manifest }: LocatedManifest): boolean {
+  return manifest.kind === "SandboxTemplate" || manifest.kind === "Credential";
 }
 
 async function readManifests(file: string): Promise<LocatedManifest[]> {
@@ -49,6 +49,6 @@ async function readManifests(file: string): Promise<LocatedManifest[]> {
   if (manifests.length > 0) return manifests;
   throw new SpaceError(
     "invalid_request",
-    `${name} holds no manifest. Write a Sandbox, a Session or a SandboxTemplate in it.`,
+    `${name} holds no manifest. Write a Sandbox, a Session, a SandboxTemplate or a Credential in it.`,
   );
 }

@@ -9,6 +9,7 @@ import { sessionArgument, withPointOptions } from "../session-options.ts";
 interface ForkOptions extends RestoreBody {
   count?: number;
   label?: Record<string, string>;
+  shareSignIns?: boolean;
   json?: boolean;
 }
 
@@ -19,6 +20,7 @@ export function addFork(program: Command, context: Context): void {
     .addOption(new Option("--snapshot <id>", "one of its snapshots").conflicts("at"))
     .option("-n, --count <count>", "how many copies (default: 1)", countUpTo(mostForks))
     .option("-l, --label <KEY=VALUE>", "label the copies (repeatable)", collectPair)
+    .option("--share-sign-ins", "let the copies use the accounts that it has signed in to")
     .option("--json", "print them as JSON")
     .action(async (name: string, { label, json, ...body }: ForkOptions) => {
       const { sessions } = await context.connect();

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { SpaceError } from "../../../resources/errors.ts";
+import { OpenCredentialSpec } from "../../../resources/rest-credentials.ts";
 import { SandboxSpec } from "../../../resources/sandbox.ts";
 import { SessionSpec } from "../../../resources/session.ts";
 import { TemplateSpec } from "../../../resources/template.ts";
@@ -39,7 +40,7 @@ export async function applyManifest(client: SpaceClient, located: LocatedManifes
   }
 }
 
-function targetOf({ sandboxes, sessions, templates }: SpaceClient, manifest: Manifest): Target {
+function targetOf({ sandboxes, sessions, templates, credentials }: SpaceClient, manifest: Manifest): Target {
   const { name } = manifest.metadata;
   const identity = { name, labels: manifest.metadata.labels ?? undefined };
   switch (manifest.kind) {
@@ -66,12 +67,23 @@ function targetOf({ sandboxes, sessions, templates }: SpaceClient, manifest: Man
         create: () => templates.create({ ...identity, ...manifest.spec }),
         patch: (changes) => templates.patch(name, changes),
       };
+    case "Credential":
+      return {
+        spec: OpenCredentialSpec,
+        find: () => credentials.find(name),
+        create: () => credentials.create({ ...identity, ...manifest.spec }),
+        patch: (changes) => credentials.patch(name, changes),
+      };
   }
 }
 
 /** The API names the fields of its flat body, and the user wrote a manifest. */
 function inManifestTerms(error: SpaceError, located: LocatedManifest): SpaceError {
   const lines = error.fields.map(({ field, message }) => {
+    if (field === "value" || field === "clientSecret") {
+      const remedy = "A manifest holds no secret. Give it a secretRef, or use `space credential`.";
+      return `${located.locate(["spec"])}: It needs its ${field}. ${remedy}`;
+    }
     const path = [/^(name|labels)\b/.test(field) ? "metadata" : "spec", ...field.split(".")];
     return `${located.locate(path)}: ${path.join(".")}: ${message}`;
   });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { apiVersion, Name } from "../../../resources/kind.ts";
 import { Labels } from "../../../resources/labels.ts";
+import { OpenCredentialSpec } from "../../../resources/rest-credentials.ts";
 import { SandboxSpec } from "../../../resources/sandbox.ts";
 import { SessionSpec } from "../../../resources/session.ts";
 import { TemplateSpec } from "../../../resources/template.ts";
@@ -37,7 +38,8 @@ export const Manifest = z.discriminatedUnion(
     z.strictObject({ ...common, kind: z.literal("Sandbox"), spec: z.preprocess(withoutNulls, SandboxSpec) }),
     z.strictObject({ ...common, kind: z.literal("Session"), spec: z.preprocess(withoutNulls, SessionSpec) }),
     z.strictObject({ ...common, kind: z.literal("SandboxTemplate"), spec: z.preprocess(withoutNulls, TemplateSpec) }),
+    z.strictObject({ ...common, kind: z.literal("Credential"), spec: z.preprocess(withoutNulls, OpenCredentialSpec) }),
   ],
-  "Expected a manifest whose kind is Sandbox, Session or SandboxTemplate",
+  "Expected a manifest whose kind is Sandbox, Session, SandboxTemplate or Credential",
 );
 export type Manifest = z.infer<typeof Manifest>;

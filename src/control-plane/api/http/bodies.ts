@@ -24,7 +24,10 @@ export function acceptJson(app: FastifyInstance): void {
       if (!isUtf8(body)) throw new Error("It is not UTF-8");
       value = body.length > 0 ? JSON.parse(body.toString()) : undefined;
     } catch (error) {
-      done(fieldError("invalid_request", "body", `Send valid JSON. ${toError(error).message}.`));
+      // Some of the parser's messages quote the body, which may hold a secret.
+      const { message } = toError(error);
+      const fault = message.includes('"') ? "It has an unexpected token" : message;
+      done(fieldError("invalid_request", "body", `Send valid JSON. ${fault}.`));
       return;
     }
     done(null, value);

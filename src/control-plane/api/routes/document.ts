@@ -4,6 +4,8 @@ import { z } from "zod";
 import { FileEntry } from "../../../resources/file.ts";
 import { version } from "../../../resources/kind.ts";
 import { ExecResult, ProcessInfo } from "../../../resources/process.ts";
+import { CredentialReply } from "../../../resources/rest-credentials.ts";
+import { EventReply } from "../../../resources/rest-events.ts";
 import { SessionReply } from "../../../resources/rest-sessions.ts";
 import { KeyReply, TenantReply } from "../../../resources/rest-tenants.ts";
 import { NodeReply, Problem, SandboxReply, TemplateReply } from "../../../resources/rest.ts";
@@ -18,6 +20,8 @@ const components = {
   Session: SessionReply,
   Snapshot: SnapshotInfo,
   Template: TemplateReply,
+  Credential: CredentialReply,
+  Event: EventReply,
   Key: KeyReply,
   Tenant: TenantReply,
   Node: NodeReply,

@@ -1,18 +1,19 @@
 import type { FastifyInstance } from "fastify";
 import { downloadRoutes } from "./downloads.ts";
+import { eventRoutes, type EventRouteOptions } from "./events.ts";
 import { fileRoutes } from "./files.ts";
 import { outputRoutes } from "./output.ts";
 import type { GuestRouteOptions } from "./parameters.ts";
 import { processRoutes } from "./processes.ts";
 import { uploadRoutes } from "./uploads.ts";
 
-interface Owner extends Pick<GuestRouteOptions, "visit"> {
+interface Owner extends Pick<GuestRouteOptions, "visit">, EventRouteOptions {
   /** Added to each operation's id, since no two in the OpenAPI document may be the same. */
   idSuffix: string;
 }
 
-/** Every route inside a guest, for one kind of object that has one. */
-export async function guestRoutes(app: FastifyInstance, { visit, idSuffix }: Owner): Promise<void> {
+/** Every route inside a guest, and its events, for one kind of object that has one. */
+export async function guestRoutes(app: FastifyInstance, { visit, ownerOf, idSuffix }: Owner): Promise<void> {
   app.addHook("onRoute", (route) => {
     route.schema = { ...route.schema, operationId: `${route.schema?.operationId ?? ""}${idSuffix}` };
   });
@@ -20,4 +21,5 @@ export async function guestRoutes(app: FastifyInstance, { visit, idSuffix }: Own
   for (const routes of [processRoutes, outputRoutes, fileRoutes, downloadRoutes, uploadRoutes]) {
     await app.register(routes, options);
   }
+  await app.register(eventRoutes, { ownerOf });
 }

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { ApiKey } from "../../../resources/api-key.ts";
 import { timestamp } from "../../../resources/conditions.ts";
+import { placeholderOf, type Credential } from "../../../resources/credential.ts";
 import type { Resource } from "../../../resources/kind.ts";
+import type { CredentialReply } from "../../../resources/rest-credentials.ts";
 import type { SessionReply } from "../../../resources/rest-sessions.ts";
 import type { KeyReply } from "../../../resources/rest-tenants.ts";
 import type { SandboxReply, TemplateReply } from "../../../resources/rest.ts";
@@ -33,6 +35,12 @@ export function templateReply(template: TemplateOrBuiltIn): TemplateReply {
   return template === builtIn
     ? { name: baseTemplateName, labels: {}, builtIn: true, ...TemplateSpec.parse({}), conditions: [] }
     : { ...flatten(template), builtIn: false };
+}
+
+export function credentialReply(credential: Credential): CredentialReply {
+  const { sealed, sealedSecret, ...shown } = flatten(credential);
+  const source = shown.oauth ? "oauth" : shown.secretRef ? "secretRef" : "value";
+  return { ...shown, source, placeholder: placeholderOf(shown.name) };
 }
 
 export function keyReply(key: ApiKey): KeyReply {

@@ -3,7 +3,9 @@ import type { FastifyInstance } from "fastify";
 import { serializerCompiler } from "fastify-type-provider-zod";
 import type { z } from "zod";
 import { toError } from "../../../resources/errors.ts";
+import { ownerOfSandbox, ownerOfSession } from "../services/events.ts";
 import { validate } from "../services/validation.ts";
+import { credentialRoutes } from "./credentials.ts";
 import { documentOptions } from "./document.ts";
 import { guestRoutes } from "./guests.ts";
 import { healthRoutes, type HealthOptions } from "./health.ts";
@@ -13,6 +15,7 @@ import { namedBy } from "./parameters.ts";
 import { sandboxRoutes } from "./sandboxes.ts";
 import { sessionActionRoutes } from "./session-actions.ts";
 import { sessionRoutes } from "./sessions.ts";
+import { signInRoutes } from "./sign-in.ts";
 import { snapshotRoutes } from "./snapshots.ts";
 import { templateRoutes } from "./templates.ts";
 import { tenantRoutes } from "./tenants.ts";
@@ -31,7 +34,8 @@ export async function registerRoutes(app: FastifyInstance, health: HealthOptions
 
   await app.register(healthRoutes, health);
   const aboutSessions = [sessionRoutes, sessionActionRoutes, snapshotRoutes];
-  for (const routes of [sandboxRoutes, ...aboutSessions, templateRoutes, keyRoutes, tenantRoutes, nodeRoutes]) {
+  const aboutOthers = [templateRoutes, credentialRoutes, signInRoutes, keyRoutes, tenantRoutes, nodeRoutes];
+  for (const routes of [sandboxRoutes, ...aboutSessions, ...aboutOthers]) {
     await app.register(routes, { prefix: "/v1" });
   }
 
@@ -39,10 +43,12 @@ export async function registerRoutes(app: FastifyInstance, health: HealthOptions
     prefix: "/v1/sandboxes/:name",
     idSuffix: "",
     visit: async (request) => ({ guest: await app.context.sandboxes.guest(namedBy(request)) }),
+    ownerOf: (key) => ownerOfSandbox(app.context.sandboxes.objects, app.context.sessions.objects, key),
   });
   await app.register(guestRoutes, {
     prefix: "/v1/sessions/:name",
     idSuffix: "InSession",
     visit: (request) => app.context.sessions.visits.begin(namedBy(request), request.ended),
+    ownerOf: (key) => ownerOfSession(app.context.sessions.objects, key),
   });
 }

@@ -63,18 +63,14 @@ export const sandboxRoutes: FastifyPluginCallbackZod = (app, _, done) => {
     schema: {
       tags,
       operationId: "patchSandbox",
-      summary: "Change a sandbox's labels or ttlSeconds",
+      summary: "Change a sandbox's labels, ttlSeconds, network or credentials",
       params: NameParams,
       consumes: ["application/merge-patch+json", "application/json"],
       body: MergePatch,
       response: { 200: SandboxReply },
     },
-    async handler(request) {
-      const { sandboxes } = app.context;
-      return sandboxReply(
-        await sandboxes.objects.applyPatch(await sandboxes.getUnowned(namedBy(request)), request.body),
-      );
-    },
+    handler: async (request) =>
+      sandboxReply(await app.context.access.patchSandbox(namedBy(request), request.body, request.ended)),
   });
 
   app.route({

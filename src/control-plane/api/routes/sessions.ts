@@ -65,13 +65,14 @@ export const sessionRoutes: FastifyPluginCallbackZod = (app, _, done) => {
     schema: {
       tags,
       operationId: "patchSession",
-      summary: "Change a session's labels, state, expiry, idleness or snapshot policy",
+      summary: "Change a session's labels, state, expiry, idleness, snapshot policy, network or credentials",
       params: NameParams,
       consumes: ["application/merge-patch+json", "application/json"],
       body: MergePatch,
       response: { 200: SessionReply },
     },
-    handler: async (request) => sessionReply(await app.context.sessions.objects.patch(namedBy(request), request.body)),
+    handler: async (request) =>
+      sessionReply(await app.context.access.patchSession(namedBy(request), request.body, request.ended)),
   });
 
   app.route({

@@ -117,11 +117,14 @@ export class Collection<Spec extends object, Status> {
   }
 
   /** Writes what `change` makes of an object just read, unless that is the same. It starts over if a rival writes first. */
-  async update(read: Resource<Spec, Status>, change: (stored: typeof read) => typeof read): Promise<typeof read> {
+  async update(
+    read: Resource<Spec, Status>,
+    change: (stored: typeof read) => typeof read | Promise<typeof read>,
+  ): Promise<typeof read> {
     let stored: typeof read | undefined = read;
     for (let attempt = 1; stored; attempt++, stored = await this.reread(read)) {
       if (stored.metadata.deletionTimestamp) throw this.beingDeleted(stored);
-      const next = change(stored);
+      const next = await change(stored);
       if (isDeepStrictEqual(next, stored)) return stored;
       try {
         return await this.announced(await this.cache.store.update(this.cache.kind, next));

@@ -4,10 +4,13 @@ import type { ObjectKey } from "../../../resources/kind.ts";
 import { hasEnded, type Sandbox, type SandboxSpec, type SandboxStatus } from "../../../resources/sandbox.ts";
 import type { Admission } from "./admission.ts";
 import type { Body, Collection } from "./collection.ts";
+import type { Credentials } from "./credentials.ts";
 import { receiptFor, type Repeatable } from "./receipt.ts";
 import { admitted, notRunning, stagesTowards, started, whyHeld, whyMissed, type Goal } from "./start.ts";
 import type { Tenants } from "./tenants.ts";
 import { withdraw } from "./withdraw.ts";
+
+export type SandboxObjects = Collection<SandboxSpec, SandboxStatus>;
 
 export interface CreateSandbox extends Repeatable {
   wait: boolean;
@@ -15,8 +18,9 @@ export interface CreateSandbox extends Repeatable {
 
 export class Sandboxes {
   constructor(
-    readonly objects: Collection<SandboxSpec, SandboxStatus>,
+    readonly objects: SandboxObjects,
     private readonly admission: Admission,
+    private readonly credentials: Credentials,
     private readonly tenants: Tenants,
     private readonly guests: GuestLocator,
   ) {}
@@ -29,7 +33,10 @@ export class Sandboxes {
     const goal = wait ? started : (await this.tenants.quotasInForce(tenant)).hasVmQuotas ? admitted : undefined;
     const created = await this.objects.create(tenant, body, {
       receipt: receiptFor(tenant, idempotencyKey, body),
-      admit: () => this.admission.check(tenant, body),
+      admit: async () => {
+        await this.credentials.checkExist(tenant, body.credentials);
+        await this.admission.check(tenant, body);
+      },
       whyDeleted: whyHeld,
     });
     // A replay may find a sandbox that started well and has failed since.

@@ -50,6 +50,7 @@ export function whyHeld({ status: { phase, reason, message = "" } }: Sandbox): S
   if (reason === "Unschedulable") return new SpaceError("unschedulable", message);
   if (reason === "KeyRevoked") return new SpaceError("key_revoked", message);
   if (reason === "KeyUnavailable") return new SpaceError("key_unavailable", message);
+  if (reason === "CredentialNotFound") return fieldError("unknown_credential", "credentials", message);
   if (reason === "TemplateNotFound") return fieldError("unknown_template", "template", message);
   return new SpaceError("no_capacity", message);
 }

@@ -3,6 +3,7 @@ import type { ForkBody } from "../../../../resources/rest-sessions.ts";
 import type { Session, SessionSpec } from "../../../../resources/session.ts";
 import type { Admission } from "../admission.ts";
 import type { Body } from "../collection.ts";
+import type { Credentials } from "../credentials.ts";
 import { generateName, receiptFor, receiptOn, type Receipt, type Repeatable } from "../receipt.ts";
 import type { Tenants } from "../tenants.ts";
 import { withdraw } from "../withdraw.ts";
@@ -21,6 +22,7 @@ export class Creation {
     private readonly objects: SessionObjects,
     private readonly history: History,
     private readonly admission: Admission,
+    private readonly credentials: Credentials,
     private readonly tenants: Tenants,
   ) {}
 
@@ -90,16 +92,19 @@ export class Creation {
     }
   }
 
-  private async specOfFork(tenant: string, name: string, { snapshot, at, diskOnly }: Fork, signal: AbortSignal) {
+  private async specOfFork(tenant: string, name: string, fork: Fork, signal: AbortSignal) {
+    const { snapshot, at, diskOnly, shareSignIns } = fork;
     const source = await this.objects.get({ namespace: tenant, name });
     const { id } = await ((snapshot ?? at)
       ? this.history.find(source, { snapshot, at })
       : this.history.capture(source, undefined, signal));
-    return { ...asNew(source.spec), from: { session: name, snapshot: id, ...(diskOnly && { diskOnly }) } };
+    const from = { session: name, snapshot: id, ...(diskOnly && { diskOnly }), ...(shareSignIns && { shareSignIns }) };
+    return { ...asNew(source.spec), from };
   }
 
   /** A fork takes its size and its defaults from its snapshot, so its template need not exist any more. */
   private async admit(tenant: string, spec: SessionSpec): Promise<void> {
+    await this.credentials.checkExist(tenant, spec.credentials);
     if (spec.from) await this.objects.get({ namespace: tenant, name: spec.from.session });
     else await this.admission.check(tenant, spec);
   }

@@ -9,8 +9,14 @@ export type Verdict<T = Session> =
   | { refused: SpaceError; graceMs?: number | undefined }
   | undefined;
 
-/** Room is often being freed, or the controller has yet to see a new template. */
-const passingCodes: ErrorCode[] = ["quota_exceeded", "no_capacity", "unschedulable", "unknown_template"];
+/** Room is often being freed, or the controller has yet to see a new template or credential. */
+const passingCodes: ErrorCode[] = [
+  "quota_exceeded",
+  "no_capacity",
+  "unschedulable",
+  "unknown_template",
+  "unknown_credential",
+];
 const graceMs = 2000;
 
 /** How long a session that was Failed gets to show that it is being tried again. */

@@ -1,0 +1,53 @@
+import { SpaceError } from "../../resources/errors.ts";
+import { EventList, EventStreamEvent, type EventReply } from "../../resources/rest-events.ts";
+import { errorFromProblem } from "./errors.ts";
+import { reconnecting, type ReconnectOptions } from "./reconnect.ts";
+import { readServerSentEvents } from "./server-sent-events.ts";
+import type { CallOptions, Transport } from "./transport.ts";
+
+export interface EventOptions extends CallOptions {
+  /** The id of the last event read. By default, they begin with the oldest that is still held. */
+  after?: string | undefined;
+  /** Only these types, or families of them such as `egress`. */
+  types?: string[] | undefined;
+}
+
+const longestPage = 1000;
+
+/** What has happened to a sandbox or a session, oldest first. Reading them wakes nothing. */
+export class Events {
+  constructor(
+    private readonly transport: Transport,
+    private readonly path: string,
+  ) {}
+
+  /** Every page of them. */
+  async list({ after, types, signal }: EventOptions = {}): Promise<EventReply[]> {
+    const all: EventReply[] = [];
+    do {
+      const query = { after, type: types?.join(","), limit: longestPage };
+      const page = await this.transport.json({ method: "GET", path: this.path, query, signal }, EventList);
+      all.push(...page.items);
+      after = page.next ?? undefined;
+    } while (after !== undefined);
+    return all;
+  }
+
+  /** Those that are held, and then each as it comes, until their owner is deleted. It mends a broken connection. */
+  follow({ after, types, ...options }: EventOptions & ReconnectOptions = {}): AsyncGenerator<EventReply> {
+    async function* read(body: AsyncIterable<Buffer>): AsyncGenerator<EventReply> {
+      for await (const received of readServerSentEvents(body)) {
+        const sent = EventStreamEvent.parse(received);
+        if (sent.event === "error") throw errorFromProblem(sent.data);
+        if (sent.event === "end") return;
+        after = sent.id;
+        yield sent.data;
+      }
+      throw new SpaceError("unavailable", "The stream of events was cut. Check that the server is running.");
+    }
+    return reconnecting(async () => {
+      const query = { after, type: types?.join(","), follow: true };
+      return read(await this.transport.stream({ method: "GET", path: this.path, query, signal: options.signal }));
+    }, options);
+  }
+}
