@@ -19,7 +19,13 @@ const givenSecret = z.strictObject({ existingSecret });
 const hostPath = text.regex(/^\/./);
 const endpoint = text.regex(/^(https?:\/\/.+)?$/);
 const address = text.regex(/^[0-9a-fA-F:.]+$/);
-const ingress = z.strictObject({ enabled: z.boolean(), className: text, host: text, tlsSecret: text, annotations: labels });
+const ingress = z.strictObject({
+  enabled: z.boolean(),
+  className: text,
+  host: text,
+  tlsSecret: text,
+  annotations: labels,
+});
 const resources = kubernetesObject.optional();
 const container = { resources, extraEnv: z.array(z.looseObject({ name: text })) };
 const placement = { nodeSelector: labels.optional(), tolerations: z.array(kubernetesObject) };

@@ -1,22 +1,29 @@
 import type { Server } from "node:http";
 import type { Logger } from "pino";
-import { Registry } from "prom-client";
+import type { Registry } from "prom-client";
 import type { ListenAddress } from "../clients/cli/host.ts";
 import { buildApi } from "../control-plane/api/server.ts";
 import { startController } from "../control-plane/controller/controller.ts";
+import { openSealer } from "../control-plane/credentials/sealer.ts";
+import { openEventLog } from "../control-plane/events/event-log.ts";
 import type { Clock } from "../resources/clock.ts";
 import { SpaceError, toError } from "../resources/errors.ts";
 import { openEmbeddedCoordination } from "../storage/coordination/embedded.ts";
 import { openRepository } from "../storage/snapshots/open.ts";
 import type { ResourceStore } from "../storage/store/store.ts";
+import { openIdentity } from "./local/identity.ts";
+import { urlOf } from "./local/listeners.ts";
 import { startNodeRole } from "./node-role.ts";
+import { outboundOf } from "./open-outbound.ts";
 import { openBlobs, openKeys } from "./open-storage.ts";
+import { openSecrets } from "./open-store.ts";
 import type { Settings } from "./settings.ts";
 import type { Teardown } from "./teardown.ts";
 
 export interface Wiring {
   store: ResourceStore;
   logger: Logger;
+  metrics: Registry;
   clock: Clock;
   /** Gets the stopping of each role as soon as it has started, so that a failed start is undone too. */
   teardown: Teardown;
@@ -25,10 +32,15 @@ export interface Wiring {
 
 /** Runs the node, the controller and the API in this process. The API comes last, so what answers is ready. */
 export async function startAllRoles(settings: Settings, listen: ListenAddress, wiring: Wiring): Promise<Server> {
-  const { store, logger, clock, teardown, leaving } = wiring;
+  const { store, logger, metrics, clock, teardown, leaving } = wiring;
   const { defaultIsolation, tenantDefaults, upkeepSeconds } = settings;
-  const metrics = new Registry();
   const forRole = (role: string) => ({ store, metrics, clock, logger: logger.child({ role }) });
+
+  const outbound = await outboundOf(settings);
+  const { authority, signingKey } = await openIdentity(settings.home, clock);
+  const coordination = openEmbeddedCoordination(clock);
+  let { publicUrl } = settings;
+  const shared = { outbound, signingKey, events: openEventLog(coordination, logger), publicUrl: () => publicUrl };
 
   const blobs = await openBlobs(settings);
   teardown.add(() => blobs.close());
@@ -39,7 +51,9 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
 
   const controller = await startController({
     ...forRole("controller"),
-    ...{ blobs, keys, nodes, defaultIsolation, upkeepSeconds },
+    ...{ blobs, keys, nodes, defaultIsolation, upkeepSeconds, authority },
+    ...shared,
+    secrets: await openSecrets(settings, wiring),
     defaultQuotas: tenantDefaults.quotas,
   });
   teardown.add(() => controller.stop());
@@ -48,7 +62,9 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
   const api = await buildApi({
     ...forRole("api"),
     ...{ guests, nodes, repository: openRepository({ blobs, keys: keys.open, clock }) },
-    coordination: openEmbeddedCoordination(clock),
+    ...shared,
+    sealer: openSealer(keys, store),
+    coordination,
     defaultIsolation,
     tenantDefaults,
     isReady,
@@ -58,5 +74,6 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
     const message = `Cannot listen on ${listen.host}:${listen.port} (${toError(cause).message}). Give another --listen.`;
     throw new SpaceError("setup_failed", message, { cause });
   });
+  publicUrl ??= urlOf(api.server);
   return api.server;
 }

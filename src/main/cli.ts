@@ -11,6 +11,7 @@ export async function main(packageRoot: string): Promise<never> {
   const settings = () => readSettings(process.env, packageRoot);
   const host: Host = {
     version: manifest.version,
+    variable: (name) => process.env[name],
     connect: (progress) => connect(settings(), progress),
     stop: () => stopLocalServer(settings().home),
     async serve(options, progress) {

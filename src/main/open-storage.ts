@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { holdsSealedValues } from "../control-plane/credentials/holds-sealed.ts";
 import type { Clock } from "../resources/clock.ts";
 import { placesIn, type KeyPlace } from "../resources/key-ref.ts";
 import { tenantKind } from "../resources/tenant.ts";
@@ -25,7 +26,7 @@ export interface KeysWiring {
   clock: Clock;
   logger: Logger;
   /** Without it, only the installation's keys open. */
-  store?: Pick<ResourceStore, "get">;
+  store?: Pick<ResourceStore, "get" | "list">;
   /** `prefix` begins the names of the Secrets that the controller generates. */
   secrets?: (Secrets & { prefix?: string }) | undefined;
 }
@@ -46,6 +47,7 @@ export async function openKeys(settings: Settings, { secrets, store, ...wiring }
       return [generated, ...placesIn(tenant?.spec.encryption), ...(tenant?.status.namedKeys ?? [])];
     },
     holdsSealed: (tenant) => holdsSealed(wiring.blobs, tenant),
-    holdsData: (tenant) => holdsData(wiring.blobs, tenant),
+    holdsData: async (tenant) =>
+      (await holdsData(wiring.blobs, tenant)) || (store !== undefined && (await holdsSealedValues(store, tenant))),
   });
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { Server, ServerResponse } from "node:http";
 import { destination, pino, type Logger } from "pino";
+import { Registry } from "prom-client";
 import type { ServeOptions } from "../clients/cli/host.ts";
 import { generateApiKey, installOperatorKey } from "../control-plane/api/api-keys.ts";
 import { systemClock } from "../resources/clock.ts";
@@ -15,11 +15,13 @@ import { openBoundedLog } from "./local/bounded-log.ts";
 import { attach } from "./local/control-client.ts";
 import { listenForControl } from "./local/control-server.ts";
 import { homeFiles, prepareHome, readOrCreate } from "./local/home.ts";
+import { urlOf } from "./local/listeners.ts";
 import { findUnsavedSessions } from "./local/unsaved.ts";
 import { openStore } from "./open-store.ts";
 import type { Settings } from "./settings.ts";
 import { setUpMachine } from "./setup.ts";
 import { Teardown } from "./teardown.ts";
+import { watchUncaught } from "./uncaught.ts";
 
 /** Runs the one server of a home until a signal, `space stop` or, in the background, idleness ends it. */
 export async function serve(settings: Settings, options: ServeOptions, progress: Progress): Promise<void> {
@@ -94,8 +96,15 @@ async function runUntilLeaving(settings: Settings, options: ServeOptions, logger
   const apiKey = settings.apiKey ?? (await readOrCreate(homeFiles(settings.home).apiKey, generateApiKey));
   await installOperatorKey(store, apiKey);
 
-  const http = await startAllRoles(settings, options.listen, { store, logger, clock, teardown, leaving });
-  http.on("request", (_request, response: ServerResponse) => response.once("close", activity.hold()));
+  const metrics = new Registry();
+  let failure: Error | undefined;
+  // An orderly end stores the sessions, where a crash would roll them back.
+  watchUncaught({ logger, metrics }, (error) => {
+    failure ??= error;
+    leave("uncaught error");
+  });
+  const http = await startAllRoles(settings, options.listen, { store, logger, metrics, clock, teardown, leaving });
+  activity.follow(http);
   const url = urlOf(http);
   control.announce({ url, apiKey, build, pid: process.pid });
   logger.info({ url, keyFile, build }, "SPACE is ready");
@@ -107,12 +116,5 @@ async function runUntilLeaving(settings: Settings, options: ServeOptions, logger
   }
   if (!leaving.aborted) await once(leaving, "abort");
   logger.info({ reason: String(leaving.reason) }, "Shutting down");
-}
-
-/** Where a client on this machine reaches the server. */
-function urlOf(http: Server): string {
-  const bound = http.address();
-  if (bound === null || typeof bound === "string") throw new Error("The API is not listening on a TCP port.");
-  const host = bound.address.replace(/^0\.0\.0\.0$/, "127.0.0.1").replace(/^::$/, "::1");
-  return `http://${bound.family === "IPv6" ? `[${host}]` : host}:${bound.port}`;
+  if (failure) throw failure;
 }

@@ -182,7 +182,13 @@ describe.for([
   {
     role: "uninstall",
     may: ["get sandboxes -n a", "delete sandboxes -n a", "update sessions -n a", "delete daemonsets/space-node"],
-    mayNot: ["get secrets/other", "delete sessions -n a", "delete deployments/other", "delete pods -n a", "create pods"],
+    mayNot: [
+      "get secrets/other",
+      "delete sessions -n a",
+      "delete deployments/other",
+      "delete pods -n a",
+      "create pods",
+    ],
   },
 ])("the $role account", ({ role, may, mayNot }) => {
   const never = ["list secrets", "watch secrets", "create clusterrolebindings"];
@@ -196,7 +202,9 @@ describe.for([
 
 test("the controller's right to Credentials' Secrets can be narrowed, or taken away", async () => {
   const readable = () =>
-    Promise.all([" -n default", " -n a", "/other", "/space-egress-ca"].map((at) => isAllowed("controller", `get secrets${at}`)));
+    Promise.all(
+      [" -n default", " -n a", "/other", "/space-egress-ca"].map((at) => isAllowed("controller", `get secrets${at}`)),
+    );
   await installChart(cluster, { credentials: { fromSecrets: { namespaces: ["default"] } } });
   await expect.poll(readable).toEqual([true, false, false, true]);
   await installChart(cluster, { credentials: { fromSecrets: { enabled: false } } });

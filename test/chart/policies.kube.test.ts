@@ -208,7 +208,11 @@ describe("an agent", () => {
   test("may lift its finalizer through the store, which writes back the spec that it has parsed", async () => {
     const network = { allow: [{ host: "a.test", methods: ["GET"] }, { cidr: "192.0.2.0/24" }] };
     await admin.call({ method: "PATCH", path: `${sandboxes}/mine`, body: { spec: { network, credentials: ["a"] } } });
-    const store = await openKubernetesStore({ kubeconfig: await kubeconfigOf(cluster, "node", "agent"), logger, clock });
+    const store = await openKubernetesStore({
+      kubeconfig: await kubeconfigOf(cluster, "node", "agent"),
+      logger,
+      clock,
+    });
     onTestFinished(() => store.close());
     const sandbox = (await store.get(sandboxKind, { namespace: "default", name: "mine" }))!;
     const released = await store.update(sandboxKind, { ...sandbox, metadata: { ...sandbox.metadata, finalizers: [] } });

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, X509Certificate } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { AuthorityLoan } from "../../protocol/loans.ts";
 import type { Clock } from "../../resources/clock.ts";
@@ -63,7 +63,7 @@ export function openAuthorityIssuer(root: KeyPair, clock: Clock, place = "The eg
 }
 
 async function issueIntermediate(root: KeyPair, node: string, nowMs: number): Promise<AuthorityLoan> {
-  const issuer = new x509.X509Certificate(root.cert);
+  const issuer = new x509.X509Certificate(new X509Certificate(root.cert).raw);
   const keys = await generateKeys();
   const certificate = await x509.X509CertificateGenerator.create({
     // No part of a name may pass 64 characters.

@@ -22,11 +22,8 @@ export function faultOfRoot(root: KeyPair, nowMs: number): string | undefined {
 
 function parse({ cert, key }: KeyPair) {
   try {
-    return {
-      native: new X509Certificate(cert),
-      certificate: new x509.X509Certificate(cert),
-      key: createPrivateKey(key),
-    };
+    const native = new X509Certificate(cert);
+    return { native, certificate: new x509.X509Certificate(native.raw), key: createPrivateKey(key) };
   } catch {
     return undefined;
   }

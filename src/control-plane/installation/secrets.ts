@@ -84,6 +84,14 @@ export async function readSecret(
   return Secret.optional().parse(await kube.call({ method: "GET", path }).catch(ifNotFound))?.data;
 }
 
+/** A client that reads no Secret but those named, whatever else its account may. */
+export function confinedTo(names: string[], kube: SecretsOptions["kube"]): SecretsOptions["kube"] {
+  const refusal = new SpaceError("forbidden", "List it in the chart's encryption.secrets.");
+  const isNamed = (path: string) =>
+    names.includes(/^\/api\/v1\/namespaces\/[^/]+\/secrets\/(.+)$/.exec(path)?.[1] ?? "");
+  return { call: (call) => (isNamed(call.path) ? kube.call(call) : Promise.reject(refusal)) };
+}
+
 async function generate(suffix: SecretSuffix, options: SecretsOptions): Promise<Content> {
   const hex = (bytes: number) => randomBytes(bytes).toString("hex");
   switch (suffix) {

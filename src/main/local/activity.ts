@@ -1,8 +1,10 @@
+import type { Server, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
 import type { Clock } from "../../resources/clock.ts";
 
 const checkEveryMs = 5000;
 
-/** Knows whether anybody needs the server: an attached command, an open request, or a live sandbox. */
+/** Knows whether anybody needs the server: an attached command, an open request or tunnel, or a live sandbox. */
 export class Activity {
   #holds = 0;
   #lastUsedMs: number;
@@ -21,6 +23,12 @@ export class Activity {
       this.#holds--;
       this.#lastUsedMs = this.clock.now();
     };
+  }
+
+  /** Holds the server for each of these requests and WebSockets. A connection that is merely kept alive does not count. */
+  follow(http: Server): void {
+    http.prependListener("request", (_request, response: ServerResponse) => response.once("close", this.hold()));
+    http.prependListener("upgrade", (_request, socket: Duplex) => socket.once("close", this.hold()));
   }
 
   /** Whether nothing needs the server but the caller's own holds. When in doubt, something does. */

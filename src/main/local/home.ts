@@ -1,6 +1,8 @@
-import { chmod, mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import { errnoOf, SpaceError, toError } from "../../resources/errors.ts";
+import { randomUUID } from "node:crypto";
+import { chmod, mkdir, readFile, rename, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { SpaceError, toError } from "../../resources/errors.ts";
+import { ifMissing, syncFolder, writeNewFile } from "../../storage/durable-files.ts";
 
 /** Rises when a release changes what a home holds in a way that older ones would misread. */
 const layoutVersion = "1";
@@ -12,6 +14,10 @@ export function homeFiles(home: string) {
     apiKey: join(home, "api-key"),
     blobs: join(home, "blobs"),
     encryptionKey: join(home, "encryption-key"),
+    /** A certificate and its key, in PEM. */
+    egressRoot: join(home, "egress-root.pem"),
+    signingKey: join(home, "signing-key"),
+    previewPort: join(home, "preview-port"),
     log: join(home, "server.log"),
     /** Held by the server for as long as it runs. */
     serverLock: join(home, "server.lock"),
@@ -38,18 +44,16 @@ export async function assertOwnHome(home: string): Promise<void> {
   if ((await stat(home)).uid !== process.geteuid?.()) throw unusable(home, "belongs to another user");
 }
 
-/** The line in a private file, which is first written whole if it is missing or empty. */
-export async function readOrCreate(path: string, create: () => string): Promise<string> {
-  const found = await readFile(path, "utf8").catch((error: unknown) => {
-    if (errnoOf(error) === "ENOENT") return "";
-    throw error;
-  });
-  if (found.trim()) return found.trim();
-  const line = create();
-  const draft = `${path}.${process.pid}`;
-  await writeFile(draft, `${line}\n`, { mode: 0o600 });
+/** The text of a private file, which is first written whole if it is missing or empty. */
+export async function readOrCreate(path: string, create: () => string | Promise<string>): Promise<string> {
+  const found = (await readFile(path, "utf8").catch(ifMissing))?.trim();
+  if (found) return found;
+  const text = await create();
+  const draft = `${path}.${randomUUID()}`;
+  await writeNewFile(draft, `${text}\n`);
   await rename(draft, path);
-  return line;
+  await syncFolder(dirname(path));
+  return text;
 }
 
 function unusable(home: string, why: string): SpaceError {

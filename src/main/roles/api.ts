@@ -1,21 +1,23 @@
 import { z } from "zod";
 import { installOperatorKey } from "../../control-plane/api/api-keys.ts";
 import { buildApi } from "../../control-plane/api/server.ts";
+import { openSealer } from "../../control-plane/credentials/sealer.ts";
+import { openEventLog } from "../../control-plane/events/event-log.ts";
+import { parseSigningKey } from "../../control-plane/installation/signing-key.ts";
 import { connectNodes } from "../../control-plane/node-connections.ts";
-import { failOpen } from "../../storage/coordination/fail-open.ts";
-import { openRedisCoordination } from "../../storage/coordination/redis.ts";
 import { openKubernetes } from "../../storage/kubernetes/client.ts";
 import { openRepository } from "../../storage/snapshots/open.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import { outboundOf } from "../open-outbound.ts";
 import { openBlobs, openKeys } from "../open-storage.ts";
 import type { RoleContext } from "./context.ts";
+import { openCoordination } from "./coordination.ts";
 import { readTlsDirectory } from "./tls.ts";
 
 const variables = {
   SPACE_API_PORT: z.coerce.number().int().min(0).max(65535).default(8080),
   SPACE_TLS_DIR: z.string(),
-  SPACE_REDIS_URL: z.url({ protocol: /^rediss?$/ }),
-  SPACE_REDIS_PASSWORD: z.string().optional(),
+  SPACE_SIGNING_KEY: z.string(),
   SPACE_TRUSTED_PROXIES: z
     .string()
     .transform((list) => list.split(",").map((each) => each.trim()))
@@ -32,15 +34,14 @@ export async function start(context: RoleContext): Promise<void> {
   const { kubeconfig, apiKey, defaultIsolation, tenantDefaults } = settings;
   const set = context.read(variables);
   const tls = await readTlsDirectory(set.SPACE_TLS_DIR);
+  const signingKey = parseSigningKey(set.SPACE_SIGNING_KEY, "SPACE_SIGNING_KEY");
+  const outbound = await outboundOf(settings);
 
   const store = await openKubernetesStore({ kubeconfig, logger, clock });
   teardown.add(() => store.close());
   if (apiKey !== undefined) await installOperatorKey(store, apiKey);
 
-  const prefix = `${installation.namespace}/${installation.release}:`;
-  const redis = await openRedisCoordination({ url: set.SPACE_REDIS_URL, password: set.SPACE_REDIS_PASSWORD, prefix });
-  const coordination = failOpen(redis, logger, metrics);
-  teardown.add(() => coordination.close());
+  const coordination = await openCoordination(context);
 
   const blobs = await openBlobs(settings);
   teardown.add(() => blobs.close());
@@ -60,6 +61,11 @@ export async function start(context: RoleContext): Promise<void> {
     guests,
     nodes,
     repository: openRepository({ blobs, keys: keys.open, clock }),
+    sealer: openSealer(keys, store),
+    events: openEventLog(coordination, logger),
+    outbound,
+    signingKey,
+    publicUrl: () => settings.publicUrl,
     logger,
     metrics,
     clock,

@@ -1,10 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { startReplica } from "../../control-plane/controller/cluster/replica.ts";
+import { openSecretReader } from "../../control-plane/credentials/secret-reader.ts";
+import { openEventLog } from "../../control-plane/events/event-log.ts";
 import { connectNodes } from "../../control-plane/node-connections.ts";
 import { defaultOvercommit } from "../../control-plane/placement.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import { outboundOf } from "../open-outbound.ts";
 import type { RoleContext } from "./context.ts";
+import { openCoordination } from "./coordination.ts";
 import { leastNodeLostSeconds } from "./node-loss.ts";
 import { provision } from "./provision.ts";
 
@@ -29,14 +33,18 @@ export async function start(context: RoleContext): Promise<void> {
 
   const store = await openKubernetesStore({ kubeconfig, logger, clock });
   teardown.add(() => store.close());
-  const { tls, blobs, keys } = await provision(context, store);
+  const outbound = await outboundOf(settings);
+  const { kube, tls, authority, signingKey, redisPassword, blobs, keys } = await provision(context, store);
+  const events = openEventLog(await openCoordination(context, redisPassword), logger);
   const connections = new AbortController();
   teardown.add(() => connections.abort());
   const { nodes } = await connectNodes({ store, tls, signal: connections.signal });
 
   const replica = startReplica({
     ...{ kubeconfig, namespace, release, logger, metrics, clock, defaultIsolation },
-    ...{ blobs, keys, nodes, upkeepSeconds },
+    ...{ blobs, keys, nodes, upkeepSeconds, authority, signingKey, events, outbound },
+    secrets: openSecretReader(kube),
+    publicUrl: () => settings.publicUrl,
     identity: `${podName}_${randomUUID()}`,
     defaultQuotas: tenantDefaults.quotas,
     nodeLostSeconds: set.SPACE_NODE_LOST_SECONDS,

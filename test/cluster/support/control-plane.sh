@@ -3,6 +3,7 @@
 source "$(dirname "$0")/machine.sh"
 
 ip link set lo up
+ip address add "$OUTSIDE_ADDRESS/32" dev lo
 ip link add name cluster type bridge
 ip address add "$ADDRESS/24" dev cluster
 ip link set cluster up

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { writeKubeconfig } from "../../support/kube.ts";
-import { controlPlaneAddress, kubeconfig, serviceCidr } from "./layout.ts";
+import { controlPlaneAddress, kubeconfig, outsideAddress, serviceCidr } from "./layout.ts";
 import { Machine } from "./machine.ts";
 
 export const controlPlane = new Machine("control-plane");
@@ -30,6 +30,12 @@ export async function startControlPlane(PATH: string, { outlive }: { outlive: bo
         join(import.meta.dirname, "control-plane.sh"),
       ],
     ],
-    env: { PATH, KUBECONFIG: kubeconfig, ADDRESS: controlPlaneAddress, SERVICE_CIDR: serviceCidr },
+    env: {
+      PATH,
+      KUBECONFIG: kubeconfig,
+      ADDRESS: controlPlaneAddress,
+      OUTSIDE_ADDRESS: outsideAddress,
+      SERVICE_CIDR: serviceCidr,
+    },
   });
 }

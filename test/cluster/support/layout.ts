@@ -9,6 +9,9 @@ export const nodeNames = ["node-1", "node-2"];
 
 // These addresses exist only inside the cluster's network namespaces.
 export const controlPlaneAddress = "10.200.0.1";
+/** For mock hosts: one on the control plane's loopback, and one on each node's. */
+export const outsideAddress = "10.201.0.1";
+export const besideAddress = "10.201.0.2";
 export const serviceCidr = "10.96.0.0/16";
 
 export function networkOf(node: string) {

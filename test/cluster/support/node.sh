@@ -8,6 +8,7 @@ join_network() {
   "${outside[@]}" ip link delete "$NAME" 2> /dev/null || true
   ip link add eth0 type veth peer name "$NAME" netns "/proc/$CONTROL_PLANE_PID/ns/net"
   ip link set lo up
+  ip address add "$BESIDE_ADDRESS/32" dev lo
   ip link set eth0 address "$MAC" up
   ip address add "$ADDRESS/24" dev eth0
   ip route add default via "$GATEWAY"

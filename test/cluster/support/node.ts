@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { cgroupPaths, v1Hierarchies } from "./cgroups.ts";
 import { controlPlane } from "./control-plane.ts";
-import { controlPlaneAddress, kubeconfig, networkOf } from "./layout.ts";
+import { besideAddress, controlPlaneAddress, kubeconfig, networkOf } from "./layout.ts";
 import { Machine } from "./machine.ts";
 import { nodeFiles } from "./node-config.ts";
 import { run } from "./run.ts";
@@ -27,6 +27,7 @@ export class ClusterNode extends Machine {
         KUBECONFIG: kubeconfig,
         NAME: this.name,
         ADDRESS: address,
+        BESIDE_ADDRESS: besideAddress,
         MAC: mac,
         POD_CIDR: podCidr,
         GATEWAY: controlPlaneAddress,

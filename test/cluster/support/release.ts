@@ -4,6 +4,7 @@ import { SpaceClient } from "../../../src/clients/sdk/client.ts";
 import { helm, kubectl, reach } from "./cluster.ts";
 import type { Forward } from "./forward.ts";
 import { image } from "./image.ts";
+import { egressValues } from "./outside.ts";
 
 export const release = { name: "space", namespace: "space", chart: "charts/space" };
 
@@ -11,13 +12,19 @@ export const values = {
   image: { ...image, pullPolicy: "Never" },
   isolation: { allowEmulation: true, useKvm: false },
   node: { warmPool: 1 },
+  // No browser opens these. The tests send each URL's path to the port that it stands for.
+  publicUrl: "http://space.test",
+  previews: { url: "http://previews.test" },
 };
 
 /** `helm install --wait`, or an upgrade if it is there. `flags` win over `values`. */
 export async function installRelease(...flags: string[]): Promise<void> {
   const { name, namespace, chart } = release;
   const options = [`--namespace=${namespace}`, "--create-namespace", "--wait", "--timeout=5m", "--values=-"];
-  await helm(["upgrade", "--install", name, chart, ...options, ...flags], JSON.stringify(values));
+  await helm(
+    ["upgrade", "--install", name, chart, ...options, ...flags],
+    JSON.stringify({ ...values, egress: await egressValues() }),
+  );
 }
 
 /** kubectl in the release's namespace. */

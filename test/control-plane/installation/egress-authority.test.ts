@@ -90,7 +90,7 @@ describe("a root that an operator supplies", () => {
 
   test.for([["-newkey", "rsa:2048"], curve("P-384")])("may have the key %s %s", async (key) => {
     const { cert, key: secret } = await supply(...key, ...usable);
-    const loan = await openAuthorityIssuer({ cert: cert + secret, key: secret }, systemClock).loanFor("one");
+    const loan = await openAuthorityIssuer({ cert: secret + cert, key: secret }, systemClock).loanFor("one");
     expect(loan.root).toBe(cert);
     expect(await verify(loan, Date.now() + hourMs)).toBe("leaf: OK\n");
   });

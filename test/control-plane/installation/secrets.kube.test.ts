@@ -2,7 +2,12 @@ import { X509Certificate } from "node:crypto";
 import { pino } from "pino";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { ensureDefaultKey } from "../../../src/control-plane/installation/default-key.ts";
-import { ensureSecrets, SecretSuffix, type SecretsOptions } from "../../../src/control-plane/installation/secrets.ts";
+import {
+  confinedTo,
+  ensureSecrets,
+  SecretSuffix,
+  type SecretsOptions,
+} from "../../../src/control-plane/installation/secrets.ts";
 import { openKeys } from "../../../src/main/open-storage.ts";
 import { readSettings } from "../../../src/main/settings.ts";
 import { systemClock as clock } from "../../../src/resources/clock.ts";
@@ -106,6 +111,17 @@ test("it refuses to make a certificate that the other side would not trust, and 
   await remove("node-tls", "controller-tls");
   await ensure();
   await expectWhole();
+});
+
+test("a tenant's key can be only in a listed Secret, though the controller may read others", async () => {
+  await ensure();
+  const blobs = openDirectoryBlobs(await scratchFolder());
+  const settings = readSettings({ SPACE_DEFAULT_KEY: '{"secret": {"name": "space-default-key"}}' }, packageRoot);
+  const secrets = { kube: confinedTo(["space-default-key"], kube), namespace: "space" };
+  const keys = await openKeys(settings, { blobs, clock, logger, secrets });
+  await keys.ensure("acme", undefined);
+  const unlisted = keys.ensure("other", { secret: { name: "space-signing-key", key: "key" } });
+  await expect(unlisted).rejects.toThrow("encryption.secrets");
 });
 
 describe("the default key", () => {
