@@ -1,16 +1,14 @@
 import { SpaceError } from "../../../resources/errors.ts";
 import type { ObjectKey } from "../../../resources/kind.ts";
-import { hasEnded, type Sandbox, type SandboxSpec } from "../../../resources/sandbox.ts";
+import { hasEnded, type Sandbox } from "../../../resources/sandbox.ts";
 import type { Session } from "../../../resources/session.ts";
 import type { Credentials } from "./credentials.ts";
-import { canonicalJson, fieldOf } from "./json.ts";
+import { fieldOf } from "./json.ts";
+import { untilObserved } from "./observed.ts";
 import type { Sandboxes } from "./sandboxes.ts";
 import type { SessionObjects } from "./sessions/pursue.ts";
-import { isObserved } from "./sessions/verdicts.ts";
 
 const limitMs = 30_000;
-
-type Access = Pick<SandboxSpec, "network" | "credentials">;
 
 /**
  * Patches sandboxes and sessions. A patch that names `network` or `credentials` settles only once no guest has the
@@ -27,70 +25,37 @@ export class AccessChanges {
     const stored = await this.sandboxes.getUnowned(key);
     await this.credentials.checkAdded(stored, patch);
     const written = await this.sandboxes.objects.applyPatch(stored, patch);
-    if (!namesAccess(patch) || !written.status.placement) return written;
-    const { generation } = written.metadata;
-    const applied = await this.untilApplied(written, (sandbox) => hasObserved(sandbox, generation), signal);
-    return applied?.metadata.generation === generation ? applied : written;
+    return namesAccess(patch) ? ((await this.untilApplied(written, signal)) ?? written) : written;
   }
 
   async patchSession(key: ObjectKey, patch: unknown, signal: AbortSignal): Promise<Session> {
     const stored = await this.sessions.get(key);
     await this.credentials.checkAdded(stored, patch);
     const written = await this.sessions.applyPatch(stored, patch);
-    const sandbox = namesAccess(patch) && (await this.sandboxOf(written, signal));
-    if (sandbox) await this.untilApplied(sandbox, (seen) => this.isInStep(seen, sandbox, written), signal);
-    return written;
+    const staysWithoutVm = written.spec.state === "Paused" && !written.status.sandbox;
+    if (!namesAccess(patch) || staysWithoutVm) return written;
+
+    // Once the controller has observed the session, its sandbox's spec has the change.
+    const observed = await untilObserved(this.sessions, written, { limitMs, signal });
+    if (observed === "late") throw notApplied("no controller has passed it on");
+    const name = observed?.status.sandbox?.name;
+    const sandbox = name === undefined ? undefined : await this.sandboxes.objects.find({ ...key, name });
+    if (sandbox) await this.untilApplied(sandbox, signal);
+    return observed ?? written;
   }
 
-  /** Undefined if it has none, since its next one then begins with the new access. */
-  private async sandboxOf(written: Session, signal: AbortSignal): Promise<Sandbox | undefined> {
-    let session = written;
-    // The controller may be making one from the spec of before.
-    if (session.status.phase === "Pending" && !session.status.sandbox && !isObserved(session)) {
-      const accept = (seen: Session) => (seen.status.observedGeneration ?? 0) >= written.metadata.generation;
-      const outcome = await this.sessions.waitFor(written, { accept, limitMs, signal });
-      if (outcome === "gave up") throw notApplied("no controller has seen it");
-      if (outcome === "gone") return undefined;
-      session = outcome;
-    }
-    const { metadata, status } = session;
-    return status.sandbox && this.sandboxes.objects.find({ namespace: metadata.namespace, name: status.sandbox.name });
-  }
-
-  /** `read` came from the store after the patch. A later patch's access will do, since it may be all that the node sees. */
-  private isInStep(seen: Sandbox, read: Sandbox, written: Session): boolean {
-    const { generation } = seen.metadata;
-    if (generation < read.metadata.generation) return false;
-    const mirrored = this.sessions.cache.mirror.get(written.metadata);
-    const wishes =
-      mirrored && mirrored.metadata.generation > written.metadata.generation ? [written, mirrored] : [written];
-    const isWished = wishes.some(({ spec }) => accessOf(spec) === accessOf(seen.spec));
-    return isWished && (!seen.status.placement || hasObserved(seen, generation));
-  }
-
-  /** Undefined if the sandbox has gone. */
-  private async untilApplied(sandbox: Sandbox, isApplied: (seen: Sandbox) => boolean, signal: AbortSignal) {
-    const { objects } = this.sandboxes;
-    const accept = (seen: Sandbox) => hasEnded(seen) || isApplied(seen);
-    if (accept(sandbox)) return sandbox;
-    const outcome = await objects.waitFor(sandbox, { accept, limitMs, signal });
-    if (outcome !== "gave up") return outcome === "gone" ? undefined : outcome;
-    const stored = await objects.reread(sandbox);
-    if (!stored || accept(stored)) return stored;
-    throw notApplied(`the node ${stored.status.placement?.node ?? "that will run it"} has not applied it`);
+  /** `read` must have come from the store. Undefined if it has gone. */
+  private async untilApplied(read: Sandbox, signal: AbortSignal): Promise<Sandbox | undefined> {
+    const node = read.status.placement?.node;
+    if (node === undefined) return read;
+    const applied = await untilObserved(this.sandboxes.objects, read, { limitMs, signal }, hasEnded);
+    if (applied === "late") throw notApplied(`the node ${node} has not applied it`);
+    return applied;
   }
 }
 
 function namesAccess(patch: unknown): boolean {
   return fieldOf(patch, "network") !== undefined || fieldOf(patch, "credentials") !== undefined;
-}
-
-function accessOf({ network, credentials }: Access): string {
-  return canonicalJson({ network, credentials });
-}
-
-function hasObserved({ status }: Sandbox, generation: number): boolean {
-  return (status.observedGeneration ?? 0) >= generation;
 }
 
 function notApplied(fault: string): SpaceError {

@@ -12,6 +12,7 @@ import { contextOf, type Sealer } from "../../credentials/sealer.ts";
 import type { Collection } from "./collection.ts";
 import { checkStillBound, secretIn, sourcesKept } from "./credential-sources.ts";
 import { fieldOf, mergePatch } from "./json.ts";
+import { untilObserved } from "./observed.ts";
 import { generateName, receiptFor, type Repeatable } from "./receipt.ts";
 import { fieldError, fieldErrors, validate } from "./validation.ts";
 
@@ -37,14 +38,16 @@ export class Credentials {
     const { name = generateName("credential", receipt), labels, ...fields } = open;
     const spec = await this.withSealed({ namespace: tenant, name }, fields, secret);
     const created = await this.objects.create(tenant, { name, labels, ...spec }, { receipt });
-    return (await this.delivered(created, verdictWaitMs, signal)) ?? created;
+    const judged = await untilObserved(this.objects, created, { limitMs: verdictWaitMs, signal });
+    return typeof judged === "object" ? judged : created;
   }
 
   /** Settles once no running sandbox has the credential of before. */
   async patch(key: ObjectKey, patch: unknown, signal: AbortSignal): Promise<Credential> {
     const written = await this.objects.update(await this.objects.get(key), (stored) => this.patched(stored, patch));
-    const delivered = await this.delivered(written, deliveryWaitMs, signal);
-    if (delivered) return delivered;
+    const delivered = await untilObserved(this.objects, written, { limitMs: deliveryWaitMs, signal });
+    if (!delivered) throw this.objects.notFound(key.name);
+    if (delivered !== "late") return delivered;
     const fault = `no controller has passed it on within ${deliveryWaitMs / 1000} s`;
     throw new SpaceError("timeout", `The change is stored, but ${fault}. Send the request again to wait longer.`);
   }
@@ -53,7 +56,7 @@ export class Credentials {
   async delete(key: ObjectKey, signal: AbortSignal): Promise<boolean> {
     const disable = (stored: Credential) => ({ ...stored, spec: { ...stored.spec, disabled: true } });
     const disabled = await this.objects.update(await this.objects.get(key), disable);
-    const isWithdrawn = (await this.delivered(disabled, deliveryWaitMs, signal)) !== undefined;
+    const isWithdrawn = (await untilObserved(this.objects, disabled, { limitMs: deliveryWaitMs, signal })) !== "late";
     return (await this.objects.delete(disabled, signal)) && isWithdrawn;
   }
 
@@ -107,15 +110,5 @@ export class Credentials {
   private fingerprint(tenant: string, idempotencyKey: string | undefined, secret: string): string {
     const signed = JSON.stringify(["credential receipt", tenant, idempotencyKey, secret]);
     return createHmac("sha256", this.signingKey).update(signed).digest("hex");
-  }
-
-  /** Undefined if the controller has not acted on this generation in time. */
-  private async delivered(written: Credential, limitMs: number, signal: AbortSignal) {
-    const accept = ({ status }: Credential) => (status.observedGeneration ?? 0) >= written.metadata.generation;
-    if (accept(written)) return written;
-    const outcome = await this.objects.waitFor(written, { accept, limitMs, signal });
-    const latest = typeof outcome === "string" ? await this.objects.reread(written) : outcome;
-    if (!latest) throw this.objects.notFound(written.metadata.name);
-    return accept(latest) ? latest : undefined;
   }
 }
