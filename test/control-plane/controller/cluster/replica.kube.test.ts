@@ -170,7 +170,7 @@ test("a Tenant gets its namespace, or says why not", async () => {
 });
 
 test("watches that stall in silence, and then get a 410, converge with one watch for each kind", async () => {
-  const kindsWatched = 8;
+  const kindsWatched = 10;
   await h.addNode("single", 1);
   const relay = await startRelay(cluster);
   h.startReplica("only", { kubeconfig: relay.kubeconfig });

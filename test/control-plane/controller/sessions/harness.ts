@@ -3,7 +3,7 @@ import { Registry } from "prom-client";
 import { expect, onTestFinished } from "vitest";
 import { startController, type ControllerOptions } from "../../../../src/control-plane/controller/controller.ts";
 import { refOf } from "../../../../src/control-plane/controller/sessions/binding.ts";
-import { hasCode } from "../../../../src/resources/errors.ts";
+import { hasCode, SpaceError } from "../../../../src/resources/errors.ts";
 import type { Kind, Resource } from "../../../../src/resources/kind.ts";
 import { sandboxKind } from "../../../../src/resources/sandbox.ts";
 import { historyFinalizer, sessionKind, SessionSpec, wakeAnnotation } from "../../../../src/resources/session.ts";
@@ -15,6 +15,7 @@ import { ManualClock } from "../../../support/manual-clock.ts";
 import { publishNode } from "../../../support/publish-node.ts";
 import { scratchStorage } from "../../../support/storage.ts";
 import { namespace, unreliable } from "../harness.ts";
+import { withoutGateway } from "../without-gateway.ts";
 import { NodeDouble } from "./node-double.ts";
 
 export type Harness = Awaited<ReturnType<typeof startSessions>>;
@@ -32,9 +33,10 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
 
   /** A test double around the real keys, whose service can be down. */
   const keyService = { isDown: false, checks: 0 };
+  const refuse = () => Promise.reject(new SpaceError("key_unavailable", "It is down."));
   const keys: TenantKeys = {
-    open: (tenant) => storage.keys.open(tenant),
-    ensure: (tenant, wanted) => storage.keys.ensure(tenant, wanted),
+    open: (...args) => (keyService.isDown ? refuse() : storage.keys.open(...args)),
+    ensure: (...args) => (keyService.isDown ? refuse() : storage.keys.ensure(...args)),
     async check(tenant, wanted) {
       const state = keyService.isDown
         ? ({ state: "unavailable", message: "It is down." } as const)
@@ -52,6 +54,7 @@ export async function startSessions(options: Partial<ControllerOptions> = {}) {
   const start = () =>
     startController({
       ...{ store: seen.store, blobs: storage.blobs, keys, metrics, clock, logger: pino({ level: "silent" }) },
+      ...withoutGateway(),
       nodes: (name) => node.control(name),
       defaultIsolation: "Emulated",
       announce: ({ kind, metadata }, { type, reason }) =>

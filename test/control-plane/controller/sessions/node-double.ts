@@ -1,3 +1,5 @@
+import { EventOutbox } from "../../../../src/node/agent/event-outbox.ts";
+import type { GatewayLoans } from "../../../../src/protocol/loans.ts";
 import type { Loans, NodeControl } from "../../../../src/protocol/node-control.ts";
 import type { Clock } from "../../../../src/resources/clock.ts";
 import { hasCode, SpaceError } from "../../../../src/resources/errors.ts";
@@ -22,6 +24,7 @@ export interface VmDouble {
   memory: string;
 }
 
+export const nodeClockAheadMs = 3_600_000;
 const digest = "0".repeat(64);
 const never = new AbortController().signal;
 
@@ -29,8 +32,10 @@ const never = new AbortController().signal;
 export class NodeDouble {
   /** By the sandbox's uid. */
   readonly vms = new Map<string, VmDouble>();
-  /** The last that each node was sent. */
+  /** The last keys that each node was sent. */
   readonly loans = new Map<string, Loans>();
+  /** Every one that was sent, oldest first. */
+  readonly gatewayLoans: ({ node: string } & GatewayLoans)[] = [];
   /** Their calls hang. */
   readonly unreachable = new Set<string>();
   readonly faults: { start?: SandboxReason | undefined; suspend?: boolean } = {};
@@ -65,14 +70,15 @@ export class NodeDouble {
 
   control(node: string): NodeControl {
     return {
-      lend: (loans, { signal }) => {
+      lend: ({ gateway, ...loans }, { signal }) => {
         if (this.unreachable.has(node)) {
           return new Promise((_resolve, reject) =>
             signal.addEventListener("abort", () => reject(new Error("No answer."))),
           );
         }
         this.loans.set(node, loans);
-        return Promise.resolve({});
+        if (gateway) this.gatewayLoans.push({ node, ...gateway });
+        return Promise.resolve({ nowMs: this.clock.now() + nodeClockAheadMs });
       },
       snapshot: async ({ sandboxUid }) => {
         const vm = this.vms.get(sandboxUid);
@@ -80,6 +86,7 @@ export class NodeDouble {
         return this.snapshot(vm, "Fork");
       },
       touch: () => Promise.resolve({}),
+      takeEvents: new EventOutbox().takeEvents,
     };
   }
 
