@@ -26,7 +26,7 @@ export function configure(defaults: Defaults, params: Parameters<Daemon["configu
 
 export function configureEgress(defaults: Defaults, { rootCertificate, placeholders }: EgressSetup): void {
   defaults.placeholders = placeholders;
-  if (rootCertificate) trustRoot(rootCertificate);
+  if (rootCertificate !== undefined) trustRoot(rootCertificate);
 }
 
 /** The user may be one that a command has yet to add. */

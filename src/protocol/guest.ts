@@ -112,7 +112,7 @@ export interface Identity {
 
 /** What a guest needs in order to use its gateway. */
 export interface EgressSetup {
-  /** In PEM. The guest trusts it in place of the last one, which stays if this is absent. */
+  /** In PEM, or empty for none. The guest trusts it in place of the last one, which stays if this is absent. */
   rootCertificate?: string | undefined;
   /** Variables of every new command, over the identity's. They replace all earlier ones. */
   placeholders: Env;

@@ -59,10 +59,10 @@ export function prepareTrust(): void {
   writeFileSync(vacate("/etc/sudoers.d/space-trust"), keep, { mode: 0o440 });
 }
 
-/** Trusts this root in place of the last one. */
+/** Trusts this root in place of the last one. An empty one is none, but takes the steps of a claim, which warms them. */
 export function trustRoot(certificate: string): void {
-  const root = `${certificate.trim()}\n`;
-  if (root === trusted) return;
+  const root = certificate && `${certificate.trim()}\n`;
+  if (root !== "" && root === trusted) return;
   writeFileSync(rootFile, root);
   if (trusted === "") appendFileSync(liveBundle, `\n${root}`);
   else replaceInBundles(trusted, root);

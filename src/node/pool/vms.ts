@@ -101,7 +101,7 @@ export async function prime(vm: Vm, isWanted = () => false): Promise<void> {
   // More would help little, and all code that an emulated guest has run stays in its VMM's memory.
   for (const hostname of ["warming", "warm"]) {
     if (isWanted()) return;
-    await vm.configure({ hostname, env: {}, user: "root" });
+    await vm.configure({ hostname, env: {}, user: "root" }, { rootCertificate: "", placeholders: {} });
     if (isWanted()) return;
     await vm.within(60, () => vm.daemon.exec({ id: "prime", command: ["true"], user: "1000" }, vm.call));
   }
