@@ -44,7 +44,7 @@ export class Deliveries {
   /** Before the call, since one that fails may have arrived. */
   sending(node: string, { editions }: Consignment): void {
     for (const [id, edition] of editions) this.note(node, id, edition);
-    this.drop(node, (_id, _edition, untilMs) => untilMs <= this.clock.now());
+    this.dropLapsed(node);
   }
 
   /** The node has put it in force, in place of all that it had. */
@@ -52,8 +52,7 @@ export class Deliveries {
     this.drop(node, (id, edition) => !awaited.has(id) && editions.get(id) !== edition);
   }
 
-  /** For a node that has been removed. Its loans still count until they lapse. */
-  forget(node: string): void {
+  dropLapsed(node: string): void {
     this.drop(node, (_id, _edition, untilMs) => untilMs <= this.clock.now());
   }
 

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../../../resources/clock.ts";
 import type { Credential } from "../../../resources/credential.ts";
-import { hasCode, SpaceError, toError } from "../../../resources/errors.ts";
+import { SpaceError } from "../../../resources/errors.ts";
 import { keyOf, type ObjectKey } from "../../../resources/kind.ts";
 import { within } from "../../../storage/keys/deadline.ts";
-import { contextOf, SealBroken, type Sealer } from "../../credentials/sealer.ts";
+import { contextOf, type Sealer } from "../../credentials/sealer.ts";
 import type { SecretReader } from "../../credentials/secret-reader.ts";
 import type { KeyWatch } from "../keys/key-watch.ts";
-import { verdictOnSecret, verdictOnValue, type Verdict } from "./verdict.ts";
+import { verdictOnFailure, verdictOnSecret, verdictOnValue, type Verdict } from "./verdict.ts";
 
 interface Sources {
   keys: KeyWatch;
@@ -115,9 +115,7 @@ export class Values {
       const open = () => sealer.open(credential.metadata.namespace ?? "", contextOf(credential), sealed);
       return verdictOnValue(await within(clock, loadLimitMs, "The key service", open));
     } catch (error) {
-      const { message } = toError(error);
-      if (error instanceof SealBroken) return { reason: "SealBroken", message };
-      return { reason: hasCode(error, "key_revoked") ? "KeyRevoked" : "KeyUnavailable", message };
+      return verdictOnFailure(error);
     }
   }
 }

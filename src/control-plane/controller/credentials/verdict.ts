@@ -1,6 +1,8 @@
 import { hostsAnnotation, type CredentialReason, type CredentialSpec } from "../../../resources/credential.ts";
+import { hasCode, toError } from "../../../resources/errors.ts";
 import { patternCovers } from "../../../resources/host.ts";
 import { clientSecretHostOf } from "../../../resources/oauth.ts";
+import { SealBroken } from "../../credentials/sealer.ts";
 import type { SecretEntry } from "../../credentials/secret-reader.ts";
 
 /** Whether a credential can be used. No message holds any part of a value. */
@@ -43,6 +45,13 @@ export function verdictOnValue(value: string): Verdict {
   return fault
     ? { reason: "InvalidValue", message: `Its value ${fault}. Replace it.` }
     : { reason: "Available", value };
+}
+
+/** For what a `Sealer` has thrown. */
+export function verdictOnFailure(error: unknown): Verdict {
+  const { message } = toError(error);
+  if (error instanceof SealBroken) return { reason: "SealBroken", message };
+  return { reason: hasCode(error, "key_revoked") ? "KeyRevoked" : "KeyUnavailable", message };
 }
 
 function faultIn(value: string): string | undefined {

@@ -16,15 +16,17 @@ export interface CredentialLoans extends Consignment {
  * as no news. `ageMs` is how long ago the time began from which the node counts.
  */
 export async function credentialLoansFor(world: World, sandboxes: Sandbox[], ageMs: number): Promise<CredentialLoans> {
-  const loans: CredentialLoans = { bySandbox: {}, editions: new Map(), awaited: new Set() };
-  // All are looked up before anything is awaited, so that a credential has one edition throughout.
-  const wanted = sandboxes.flatMap((sandbox) =>
-    (grantOf(sandbox)?.credentials ?? []).map((key) => ({ sandbox, key, credential: world.credentials.get(key) })),
+  const asked = sandboxes.flatMap((sandbox) =>
+    (grantOf(sandbox)?.credentials ?? []).map(async (key) => {
+      const credential = world.credentials.get(key);
+      return { sandbox, key, credential, supply: credential ? await supplyOf(world, credential, sandbox) : missing };
+    }),
   );
-  for (const { sandbox, key, credential } of wanted) {
+  const loans: CredentialLoans = { bySandbox: {}, editions: new Map(), awaited: new Set() };
+  for (const { sandbox, key, credential, supply } of await Promise.all(asked)) {
     const ofSandbox = (loans.bySandbox[sandbox.metadata.uid] ??= []);
-    const supply = credential ? await supplyOf(world, credential, sandbox) : missing;
-    if (!supply) {
+    // An edition that has been replaced meanwhile may be reported as gone already.
+    if (!supply || editionOf(world.credentials.get(key)) !== editionOf(credential)) {
       loans.awaited.add(keyOf(key));
       continue;
     }

@@ -55,7 +55,8 @@ export function loanReconciler(world: World, queue: WorkQueue): Reconciler {
     if (!nodes.get({ name })) {
       answers.delete(name);
       unreachable.delete(name);
-      deliveries.forget(name);
+      // The loans of a node that has been removed count until they lapse.
+      deliveries.dropLapsed(name);
       if (deliveries.holdsAny(name)) queue.addAfter({ name }, credentialLoanMs);
       return;
     }
