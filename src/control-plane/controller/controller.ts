@@ -157,7 +157,7 @@ async function openWorld(options: ControllerOptions, signal: AbortSignal): Promi
   ]);
   const keys = new KeyWatch(options.keys, store, clock);
   const sealer = sealerUnder((tenant) => keys.dataKey(tenant, "credentials"));
-  const values = new Values({ keys, sealer, secrets: options.secrets, clock });
+  const values = new Values({ keys, sealer, secrets: options.secrets, clock, signal });
   const grants = new Grants(sandboxes);
   const signIns = await startSignIns({
     ...{ store, clock, logger, signal, sealer, credentials, sessions, sandboxes },

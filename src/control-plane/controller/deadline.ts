@@ -4,7 +4,7 @@ import type { World } from "./world.ts";
 
 /** Makes a call to a node, which ends when its time is up or the controller stops. */
 export async function withDeadline<T>(
-  { clock, signal }: World,
+  { clock, signal }: Pick<World, "clock" | "signal">,
   limitMs: number,
   call: (call: Call) => Promise<T>,
 ): Promise<T> {

@@ -49,6 +49,7 @@ export function credentialReconciler(world: World, queue: WorkQueue): Reconciler
     if (!keys.stateOf(key.namespace ?? "")) return;
 
     const verdict = await values.load(credential);
+    if (world.signal.aborted) return;
     const isObserved = credential.status.observedGeneration === credential.metadata.generation;
     const leftMs = isObserved ? 0 : deliveries.leftMs(credential);
     const waitMs = Math.min(pollMs(credential, verdict), leftMs || Infinity);

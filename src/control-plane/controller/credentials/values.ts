@@ -3,9 +3,9 @@ import type { Clock } from "../../../resources/clock.ts";
 import type { Credential } from "../../../resources/credential.ts";
 import { SpaceError } from "../../../resources/errors.ts";
 import { keyOf, type ObjectKey } from "../../../resources/kind.ts";
-import { within } from "../../../storage/keys/deadline.ts";
 import { contextOf, type Sealer } from "../../credentials/sealer.ts";
 import type { SecretReader } from "../../credentials/secret-reader.ts";
+import { withDeadline } from "../deadline.ts";
 import type { KeyWatch } from "../keys/key-watch.ts";
 import { verdictOnFailure, verdictOnSecret, verdictOnValue, type Verdict } from "./verdict.ts";
 
@@ -14,6 +14,7 @@ interface Sources {
   sealer: Sealer;
   secrets: SecretReader | undefined;
   clock: Clock;
+  signal: AbortSignal;
 }
 
 interface Loaded {
@@ -95,14 +96,14 @@ export class Values {
   }
 
   private async readSecret({ metadata, spec }: Credential, ref: { name: string; key: string }): Promise<Verdict> {
-    const { secrets, clock } = this.sources;
+    const { secrets } = this.sources;
     if (!secrets) {
       const message = "This installation has no Kubernetes, and so no Secrets. Give a value in place of secretRef.";
       return { reason: "SecretsUnsupported", message };
     }
     try {
       const read = (signal: AbortSignal) => secrets.read(metadata.namespace ?? "", ref, signal);
-      return verdictOnSecret(spec, ref, await within(clock, loadLimitMs, "Kubernetes", read));
+      return verdictOnSecret(spec, ref, await this.bounded(read));
     } catch {
       const message = `Kubernetes did not answer when asked for the Secret ${ref.name}. It is being asked again.`;
       return { reason: "SecretUnavailable", message };
@@ -110,12 +111,22 @@ export class Values {
   }
 
   private async unseal(credential: Credential, sealed: string): Promise<Verdict> {
-    const { sealer, clock } = this.sources;
+    const { sealer } = this.sources;
     try {
       const open = () => sealer.open(credential.metadata.namespace ?? "", contextOf(credential), sealed);
-      return verdictOnValue(await within(clock, loadLimitMs, "The key service", open));
+      return verdictOnValue(await this.bounded(open));
     } catch (error) {
       return verdictOnFailure(error);
     }
+  }
+
+  /** Ends on time, or when the controller stops, even if `work` cannot be cut short. */
+  private bounded<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return withDeadline(this.sources, loadLimitMs, ({ signal }) => {
+      const cut = new Promise<never>((_resolve, reject) => {
+        signal.addEventListener("abort", () => reject(new Error(`It was not loaded within ${loadLimitMs / 1000} s.`)));
+      });
+      return Promise.race([work(signal), cut]);
+    });
   }
 }

@@ -76,9 +76,8 @@ test.for(["the same leader", "a new leader"])(
     // Its last answer is too old to count from, so the first loan after its return is followed by another.
     h.node.unreachable.clear();
     await h.pass(5000);
-    await h.pass(1000);
+    await eventually(() => h.lastLoans()?.sinceMs).toBe(h.clock.now() + nodeClockAheadMs);
     await h.isLent(uid, "new");
-    expect(h.lastLoans()?.sinceMs).toBe(h.clock.now() + nodeClockAheadMs);
   },
 );
 
