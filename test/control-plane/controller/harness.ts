@@ -17,6 +17,7 @@ import type { ResourceStore } from "../../../src/storage/store/store.ts";
 import { ManualClock } from "../../support/manual-clock.ts";
 import { publishNode } from "../../support/publish-node.ts";
 import { withoutSessions } from "../../support/without-sessions.ts";
+import { withoutGateway } from "./without-gateway.ts";
 
 export const namespace = "default";
 
@@ -63,6 +64,7 @@ export async function startHarness(options: Partial<ControllerOptions> = {}) {
   const sessionless = withoutSessions();
   const start = () =>
     startController({
+      ...withoutGateway(),
       ...sessionless,
       store: seenByController,
       logger: pino({ level: "silent" }),

@@ -14,7 +14,8 @@ import fixture from "./format-1.json" with { type: "json" };
 
 const hosts = ["a.example.com", "*.b.example.com"];
 const oauth = { clientId: "id", authorizationUrl: "https://login.test/in", tokenUrl: "https://login.test/token" };
-const contextFor = (spec: Partial<CredentialSpec> = {}, name = "a") => contextOf({ metadata: { name }, spec: { hosts, ...spec } });
+const contextFor = (spec: Partial<CredentialSpec> = {}, name = "a") =>
+  contextOf({ metadata: { name }, spec: { hosts, ...spec } });
 
 async function setUp() {
   const storage = await scratchStorage();
@@ -67,15 +68,27 @@ test("only a sealed value or an OAuth client keeps a lost data key from being re
   for (const [namespace, spec] of Object.entries(specs)) {
     await store.create(credentialKind, { metadata: { namespace, name: "a" }, spec: { hosts, ...spec } });
   }
-  expect(await Promise.all(["a", "b", "c"].map((tenant) => holdsSealedValues(store, tenant)))).toEqual([false, true, true]);
+  expect(await Promise.all(["a", "b", "c"].map((tenant) => holdsSealedValues(store, tenant)))).toEqual([
+    false,
+    true,
+    true,
+  ]);
 });
 
 // Never write this fixture anew: it stands for what installations have stored.
 test("values of format 1 still open, from the key file on", async () => {
   const { sealer, blobs, keyFile } = await setUp();
   await writeFile(keyFile, fixture.keyFile);
-  const record = JSON.stringify({ version: 1, key: { file: { path: keyFile } }, isDefault: true, wrapped: fixture.wrapped });
-  await blobs.create("keys/ours/0000000001", Buffer.from(`${record}\n${createHash("sha256").update(record).digest("hex")}\n`));
+  const record = JSON.stringify({
+    version: 1,
+    key: { file: { path: keyFile } },
+    isDefault: true,
+    wrapped: fixture.wrapped,
+  });
+  await blobs.create(
+    "keys/ours/0000000001",
+    Buffer.from(`${record}\n${createHash("sha256").update(record).digest("hex")}\n`),
+  );
   expect(await sealer.open("ours", contextFor(), fixture.value)).toBe("dummy value");
   expect(await sealer.open("ours", contextFor({ oauth }), fixture.clientSecret)).toBe("dummy client secret");
 });

@@ -65,4 +65,3 @@ export function credentialReconciler(world: World, queue: WorkQueue): Reconciler
     });
   };
 }
-

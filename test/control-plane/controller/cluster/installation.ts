@@ -12,6 +12,7 @@ import { openKubernetesStore } from "../../../../src/storage/store/kubernetes/ku
 import type { TestCluster } from "../../../support/kube.ts";
 import { publishNode } from "../../../support/publish-node.ts";
 import { withoutSessions } from "../../../support/without-sessions.ts";
+import { withoutGateway } from "../without-gateway.ts";
 
 /** Real controllers on a real API server, in a namespace of the test's own. The test plays the API and the agents. */
 export async function install(cluster: TestCluster) {
@@ -41,6 +42,7 @@ export async function install(cluster: TestCluster) {
       const replica = startReplica({
         ...{ kubeconfig: cluster.kubeconfig, namespace, release: "space", identity, logger, clock, metrics },
         ...{ defaultIsolation: "Emulated", nodeLostSeconds: 600, overcommit: { cpu: 1, memory: 1, disk: 1 } },
+        ...withoutGateway(),
         ...sessionless,
         ...options,
       });

@@ -44,7 +44,10 @@ test("a running sandbox follows a Secret's value, annotation and deletion, and n
   await h.addNode("one");
   const key = { namespace, name: "a" };
   await h.store.create(credentialKind, { metadata: key, spec: { hosts, secretRef } });
-  const { metadata } = await h.store.create(sandboxKind, { metadata: key, spec: SandboxSpec.parse({ credentials: ["a"] }) });
+  const { metadata } = await h.store.create(sandboxKind, {
+    metadata: key,
+    spec: SandboxSpec.parse({ credentials: ["a"] }),
+  });
 
   const seen = async () => [
     (await h.store.get(credentialKind, key))?.status.reason,
@@ -81,8 +84,14 @@ test("zod and the CRD accept and refuse the same specs", async () => {
     const spec = { hosts, ...fields };
     const body = { apiVersion, kind: "Credential", metadata: { name: "tried" }, spec };
     const path = `/apis/${apiVersion}/namespaces/${h.namespace}/credentials`;
-    const byCrd = await h.kube.call({ method: "POST", path, query: { dryRun: "All" }, body }).then(Boolean, () => false);
+    const byCrd = await h.kube
+      .call({ method: "POST", path, query: { dryRun: "All" }, body })
+      .then(Boolean, () => false);
     const isGood = good.some((each) => each === fields);
-    expect({ spec, byCrd, byZod: CredentialSpec.safeParse(spec).success }).toEqual({ spec, byCrd: isGood, byZod: isGood });
+    expect({ spec, byCrd, byZod: CredentialSpec.safeParse(spec).success }).toEqual({
+      spec,
+      byCrd: isGood,
+      byZod: isGood,
+    });
   }
 });

@@ -41,7 +41,8 @@ export async function startCredentials(options: Partial<ControllerOptions> = {})
   return {
     ...h,
     ...{ secret, sealer, log, credential, add, lastLoans, loansOf },
-    addSealed: async (name: string, value: string, spec = {}) => add(name, { sealed: await seal(name, value), ...spec }),
+    addSealed: async (name: string, value: string, spec = {}) =>
+      add(name, { sealed: await seal(name, value), ...spec }),
     addReferring: (name: string, spec = {}) => add(name, { secretRef: { name: "token", key: "value" }, ...spec }),
     async rotate(name: string, value: string) {
       const sealed = await seal(name, value);
@@ -60,7 +61,9 @@ export async function startCredentials(options: Partial<ControllerOptions> = {})
     },
     /** Waits until these are the values that a sandbox is lent, or else the states. */
     isLent: (uid: string, ...supplies: string[]) =>
-      eventually(() => loansOf(uid)?.map(({ supply }) => (supply.state === "ready" ? supply.value : supply.state))).toEqual(supplies),
+      eventually(() =>
+        loansOf(uid)?.map(({ supply }) => (supply.state === "ready" ? supply.value : supply.state)),
+      ).toEqual(supplies),
     /** Moves time on once the controller has done all that needs no I/O, and lets it do so again. */
     async pass(ms: number) {
       await new Promise((resolve) => setImmediate(resolve));
