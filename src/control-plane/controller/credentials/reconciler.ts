@@ -44,7 +44,10 @@ export function credentialReconciler(world: World, queue: WorkQueue): Reconciler
   return async (key) => {
     const credential = credentials.get(key);
     undelivered.delete(keyOf(key));
-    if (!credential) return values.forget(key);
+    if (!credential) {
+      values.forget(key);
+      return;
+    }
     // The end of the key's first check has it tried again.
     if (!keys.stateOf(key.namespace ?? "")) return;
 
@@ -54,7 +57,10 @@ export function credentialReconciler(world: World, queue: WorkQueue): Reconciler
     const leftMs = isObserved ? 0 : deliveries.leftMs(credential);
     const waitMs = Math.min(pollMs(credential, verdict), leftMs || Infinity);
     if (waitMs < Infinity) queue.addAfter(key, waitMs);
-    if (leftMs > 0) return void undelivered.set(keyOf(key), key);
+    if (leftMs > 0) {
+      undelivered.set(keyOf(key), key);
+      return;
+    }
 
     const status = await statusOf(world, credential, verdict);
     if (storesAlike(status, credential.status)) return;

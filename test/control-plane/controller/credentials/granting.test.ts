@@ -1,4 +1,6 @@
 import { beforeEach, expect, test } from "vitest";
+import { createSignIn } from "../../../../src/control-plane/sign-in/records.ts";
+import { fingerprintOf, sealTokens } from "../../../../src/control-plane/sign-in/tokens.ts";
 import { credentialKind } from "../../../../src/resources/credential.ts";
 import { sandboxKind } from "../../../../src/resources/sandbox.ts";
 import { namespace } from "../harness.ts";
@@ -54,4 +56,37 @@ test("a rewind brings back no rule and no credential", async () => {
   await h.patch("work", { network: allowing("new.test"), credentials: [], restore: { requestId: "1", snapshot: id } });
   await h.reaches("work", { reason: "Started", restored: { requestId: "1" } });
   expect((await h.vmOf("work")).sandbox.spec).toMatchObject({ network: allowing("new.test"), credentials: [] });
+});
+
+test("a fork has its source's sign-in from its first loan if its creator says so, and otherwise never", async () => {
+  const credential = await h.add("a", { oauth: { provider: "github", clientId: "id" } });
+  const source = (await h.run("source", "", { credentials: ["a"] })).sandbox.metadata.uid;
+  await h.isLent(source, "signIn");
+  const tokens = await sealTokens(
+    h.sealer,
+    { tenant: namespace, fingerprint: fingerprintOf(credential) },
+    { access: "token", refresh: undefined, issuedAtMs: h.clock.now(), expiresAtMs: h.clock.now() + 60_000 },
+  );
+  const holder = { kind: "Session", name: "source", uid: (await h.read("source")).metadata.uid } as const;
+  await createSignIn(h.store, { credential, holder, tokens });
+  await h.isLent(source, "token");
+
+  async function suppliesOfFork(name: string, shareSignIns: boolean) {
+    await h.create(name, { credentials: ["a"], from: { session: "source", shareSignIns } });
+    const { uid } = (await h.vmOf(name)).sandbox.metadata;
+    await eventually(() => h.loansOf(uid)).toHaveLength(1);
+    return new Set(
+      h.node.gatewayLoans.flatMap(({ credentials }) => credentials[uid] ?? []).map(({ supply }) => supply.state),
+    );
+  }
+  expect(await suppliesOfFork("sharing", true)).toEqual(new Set(["ready"]));
+  expect(await suppliesOfFork("apart", false)).toEqual(new Set(["signIn"]));
+
+  // Its life counts from the node's last answer, as the loan's does.
+  await h.pass(0);
+  const { length } = h.node.gatewayLoans;
+  await h.pass(5000);
+  await eventually(() => h.node.gatewayLoans[length]?.credentials[source]).toMatchObject([
+    { supply: { forMs: 60_000 } },
+  ]);
 });
