@@ -1,0 +1,71 @@
+import { connect, constants, type ClientHttp2Session } from "node:http2";
+import type { Duplex } from "node:stream";
+import { connectionWindowBytes, fieldsFrom, headersFrom } from "./http2-streams.ts";
+import { receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
+import { CutError, UnansweredError, valuesOf, without, type Answer, type Call } from "./message.ts";
+import { ignore } from "./streams.ts";
+
+/** One connection to an upstream, which carries many requests at once. */
+export class Http2Client {
+  private readonly session: ClientHttp2Session;
+
+  constructor(
+    socket: Duplex,
+    private readonly scheme: "http" | "https",
+  ) {
+    // The URL is not used: the socket is given, and each request has its own authority.
+    this.session = connect(`${scheme}://upstream.invalid`, { ...sessionOptions, createConnection: () => socket });
+    this.session.on("error", ignore).once("connect", () => {
+      if (!this.session.destroyed) this.session.setLocalWindowSize(connectionWindowBytes);
+    });
+    socket.on("error", ignore).once("end", () => socket.destroy());
+  }
+
+  get isUsable(): boolean {
+    return !this.session.closed && !this.session.destroyed;
+  }
+
+  send({ request, signal, inform }: Call): Promise<Answer> {
+    const { method, target, authority, fields, body } = request;
+    const headers = {
+      ":method": method,
+      ":scheme": this.scheme,
+      ":authority": authority ?? valuesOf(fields, "host")[0],
+      ":path": target.replace(/^https?:\/\/[^/?]*\/?/i, "/"),
+      ...headersFrom(without(fields, ["host"])),
+    };
+    const stream = this.session.request(headers, { endStream: !body, waitForTrailers: body !== undefined, signal });
+    const received = receiveBody(stream);
+    const uploaded =
+      body &&
+      new Promise<void>((resolve) => {
+        stream.once("close", resolve).once("aborted", resolve);
+        sendBody(stream, body).then(resolve, () => {
+          // An upstream that has answered in full may close the stream, and its answer still counts.
+          if (!stream.closed) stream.destroy(new CutError());
+        });
+      });
+    return new Promise((resolve, reject) => {
+      stream.on("headers", (head, _flags, raw: string[] = []) => {
+        try {
+          inform({ status: head[":status"] ?? 0, fields: fieldsFrom(raw) });
+        } catch {
+          stream.destroy(new CutError());
+        }
+      });
+      stream.once("response", (head, flags, raw: string[] = []) => {
+        const hasBody = (flags & constants.NGHTTP2_FLAG_END_STREAM) === 0;
+        const status = head[":status"] ?? 0;
+        resolve({ status, fields: fieldsFrom(raw), body: hasBody ? received.body : undefined, uploaded });
+      });
+      stream.once("close", () => {
+        const wasLeaving = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || !this.isUsable;
+        reject(wasLeaving ? new UnansweredError() : new CutError());
+      });
+    });
+  }
+
+  close(): void {
+    this.session.destroy();
+  }
+}
