@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import { framingOf, parseField, readBody, readLines } from "./http1-read.ts";
 import { chunked, writeBody, writeHead } from "./http1-write.ts";
-import { isNamed, itemsOf, MalformedError, UnansweredError, valuesOf } from "./message.ts";
+import { BadUploadError, isNamed, itemsOf, MalformedError, mostInformational, UnansweredError, valuesOf } from "./message.ts";
 import type { Answer, Call, Field, Request } from "./message.ts";
 import { ignore, Reader, reset } from "./streams.ts";
 
@@ -10,6 +10,8 @@ export class Http1Client {
   private readonly reader: Reader;
   private isDownloading = false;
   private isLast = false;
+  private uploadFault: Error | undefined;
+  private isHandedOver = false;
   private wantsHalfClose = false;
   private isUploading = false;
   private onClose: (() => void) | undefined;
@@ -29,18 +31,20 @@ export class Http1Client {
     return this.socket.writable && this.reader.state === "open";
   }
 
-  async send({ request, signal, inform }: Call): Promise<Answer> {
+  async send({ request, signal, inform, onSent }: Call): Promise<Answer> {
     signal.throwIfAborted();
     (this.signal = signal).addEventListener("abort", this.cut);
     this.isDownloading = true;
     this.isLast = itemsOf(request.fields, "connection").includes("close");
     try {
       const uploaded = this.upload(request);
+      onSent();
       if (!(await this.reader.more().catch(() => false))) throw new UnansweredError();
       let awaitsLeave = request.body !== undefined && valuesOf(request.fields, "expect").length > 0;
-      for (;;) {
+      for (let count = 0; ; count++) {
+        if (count > mostInformational) throw new MalformedError("it sent too many 1xx responses");
         const { isOld, ...head } = parseResponse(await readLines(this.reader, "head"));
-        if (head.status === 101) return { ...head, tunnel: await this.handOver(uploaded) };
+        if (head.status === 101) return { ...head, release: ignore, tunnel: await this.handOver(uploaded) };
         if (head.status < 200) {
           awaitsLeave &&= head.status !== 100;
           inform(head);
@@ -52,18 +56,21 @@ export class Http1Client {
         // A body that the upstream never asked for may never come, and would be taken for the next request if it did.
         this.isLast ||= awaitsLeave || framing === "close";
         this.isLast ||= isOld ? !options.includes("keep-alive") : options.includes("close");
+        let isWhole = false;
+        const release = () => void (isWhole || this.cut());
         const onWhole = () => {
+          isWhole = true;
           this.isDownloading = false;
           if (awaitsLeave && this.isUploading) this.close();
           else this.settle();
         };
         if (framing === 0) onWhole();
         const body = framing === 0 ? undefined : readBody(this.reader, framing, onWhole);
-        return { ...head, body, uploaded, endsWithConnection: framing === "close" };
+        return { ...head, body, uploaded, release, endsWithConnection: framing === "close" };
       }
     } catch (error) {
       this.cut();
-      throw error;
+      throw this.uploadFault ?? error;
     }
   }
 
@@ -75,7 +82,7 @@ export class Http1Client {
 
   close(): void {
     this.signal?.removeEventListener("abort", this.cut);
-    this.socket.destroy();
+    if (!this.isHandedOver) this.socket.destroy();
   }
 
   private readonly cut = () => {
@@ -95,12 +102,16 @@ export class Http1Client {
     this.isUploading = true;
     return new Promise((resolve) => {
       this.onClose = resolve;
+      const onFailed = (error: unknown) => {
+        if (error instanceof MalformedError) this.uploadFault = new BadUploadError(error.message);
+        this.cut();
+      };
       const onSent = () => {
         this.isUploading = false;
         if (this.wantsHalfClose) this.socket.end();
         this.settle();
       };
-      void writeBody(this.socket, body, stated ?? "chunked").then(onSent, this.cut).then(resolve);
+      void writeBody(this.socket, body, stated ?? "chunked").then(onSent, onFailed).then(resolve);
     });
   }
 
@@ -120,6 +131,8 @@ export class Http1Client {
   private async handOver(uploaded: Promise<void> | undefined): Promise<Duplex> {
     await uploaded;
     this.reader.onChange = undefined;
+    this.signal?.removeEventListener("abort", this.cut);
+    this.isHandedOver = true;
     this.socket.allowHalfOpen = true;
     return this.reader.release();
   }

@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
 import { framingOf, parseField, readBody, readLines, tokenPattern } from "./http1-read.ts";
 import { chunked, writeBody, writeHead } from "./http1-write.ts";
-import { CutError, itemsOf, MalformedError, valuesOf, without } from "./message.ts";
+import { CutError, itemsOf, MalformedError, NotHttpError, valuesOf, without } from "./message.ts";
 import type { Exchange, Field, Handler, Request, Response } from "./message.ts";
 import { drained, Reader } from "./streams.ts";
 
@@ -31,6 +31,7 @@ export async function serveHttp1(stream: Duplex, service: Http1Service): Promise
   reader.onChange = noticeHalfClose;
   try {
     while (reader.bytes.length > 0 || (await reader.more())) {
+      if (!/^[\r\n]*([A-Za-z_-]+( |$)|$)/.test(reader.bytes.peek(16).toString("latin1"))) throw new NotHttpError();
       const lines = await readLines(reader, "head");
       const exchange = new Http1Exchange(lines, { stream, reader, signal: gone.signal, cut, noticeHalfClose });
       await service.handle(exchange);

@@ -2,7 +2,7 @@ import { connect, constants, type ClientHttp2Session } from "node:http2";
 import type { Duplex } from "node:stream";
 import { connectionWindowBytes, fieldsFrom, headersFrom } from "./http2-streams.ts";
 import { receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
-import { CutError, UnansweredError, valuesOf, without, type Answer, type Call } from "./message.ts";
+import { CutError, mostInformational, UnansweredError, valuesOf, without, type Answer, type Call } from "./message.ts";
 import { ignore } from "./streams.ts";
 
 /** One connection to an upstream, which carries many requests at once. */
@@ -25,7 +25,8 @@ export class Http2Client {
     return !this.session.closed && !this.session.destroyed;
   }
 
-  send({ request, signal, inform }: Call): Promise<Answer> {
+  send({ request, signal, inform, onSent }: Call): Promise<Answer> {
+    signal.throwIfAborted();
     const { method, target, authority, fields, body } = request;
     const headers = {
       ":method": method,
@@ -35,6 +36,11 @@ export class Http2Client {
       ...headersFrom(without(fields, ["host"])),
     };
     const stream = this.session.request(headers, { endStream: !body, waitForTrailers: body !== undefined, signal });
+    onSent();
+    let informational = 0;
+    const release = () => {
+      if (!stream.closed && stream.state.remoteClose !== 1) stream.destroy(new CutError());
+    };
     const received = receiveBody(stream);
     const uploaded =
       body &&
@@ -48,6 +54,7 @@ export class Http2Client {
     return new Promise((resolve, reject) => {
       stream.on("headers", (head, _flags, raw: string[] = []) => {
         try {
+          if (++informational > mostInformational) throw new CutError();
           inform({ status: head[":status"] ?? 0, fields: fieldsFrom(raw) });
         } catch {
           stream.destroy(new CutError());
@@ -56,7 +63,7 @@ export class Http2Client {
       stream.once("response", (head, flags, raw: string[] = []) => {
         const hasBody = (flags & constants.NGHTTP2_FLAG_END_STREAM) === 0;
         const status = head[":status"] ?? 0;
-        resolve({ status, fields: fieldsFrom(raw), body: hasBody ? received.body : undefined, uploaded });
+        resolve({ status, fields: fieldsFrom(raw), body: hasBody ? received.body : undefined, uploaded, release });
       });
       stream.once("close", () => {
         const wasLeaving = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM || !this.isUsable;

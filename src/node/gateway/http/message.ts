@@ -47,6 +47,8 @@ export type Handler = (exchange: Exchange) => Promise<void>;
 export interface Answer extends Response {
   /** The connection, after a 101. */
   tunnel?: Duplex;
+  /** Cuts the exchange if it is unfinished. */
+  release: () => void;
   /** Settles once no more of the request's body is wanted, and never rejects. */
   uploaded?: Promise<void> | undefined;
 }
@@ -54,11 +56,19 @@ export interface Answer extends Response {
 export interface Call {
   request: Request;
   signal: AbortSignal;
-  inform(response: Response): void;
+  inform: (response: Response) => void;
+  /** Called each time that the request is handed to a connection. */
+  onSent: () => void;
 }
 
 /** A peer broke HTTP's rules. The message quotes nothing that it sent. */
 export class MalformedError extends Error {}
+
+/** A request does not even begin as HTTP does. */
+export class NotHttpError extends MalformedError {}
+
+/** A request's body turned out to be malformed after its head had gone. */
+export class BadUploadError extends Error {}
 
 /** A stream stopped before its end. */
 export class CutError extends Error {
@@ -71,6 +81,8 @@ export class CutError extends Error {
 export class UnansweredError extends Error {}
 
 export const mostHeadBytes = 64 * 1024;
+/** They are passed on with no backpressure. */
+export const mostInformational = 32;
 
 /** `lowerName` is in lower case. */
 export function isNamed([name]: Field, lowerName: string): boolean {
