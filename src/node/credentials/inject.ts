@@ -30,7 +30,11 @@ const headerSafe = /^[!-~]([ -~]*[!-~])?$/;
 const basicSafe = /^\P{Cc}+$/u;
 
 /** Replaces the placeholders in a request's headers, where that is allowed. */
-export function inject(request: Pick<Request, "method" | "fields">, channel: Channel, loans: CredentialLoan[]): Injection {
+export function inject(
+  request: Pick<Request, "method" | "fields">,
+  channel: Channel,
+  loans: CredentialLoan[],
+): Injection {
   const result: Injection = { fields: request.fields, used: [], encodings: [], withheld: [] };
   if (loans.length === 0) return result;
   let replacements = 0;
@@ -42,7 +46,8 @@ export function inject(request: Pick<Request, "method" | "fields">, channel: Cha
     const objection = objectionTo(loan, request.method, header, channel);
     if (objection !== undefined || ++replacements > mostReplacements) {
       const message = `${start}: ${objection ?? `a request takes at most ${mostReplacements} placeholders`}.`;
-      if (!result.withheld.some((each) => each.credential === credential)) result.withheld.push({ credential, message });
+      if (!result.withheld.some((each) => each.credential === credential))
+        result.withheld.push({ credential, message });
       return undefined;
     }
     const { supply } = loan;
@@ -85,6 +90,7 @@ function objectionTo(loan: CredentialLoan, method: string, header: string, chann
   if (!channel.isTls) return "the connection has no TLS. Use https";
   if (["TRACE", "TRACK"].includes(method.toUpperCase())) return "this method asks for an echo";
   if (framingFields.includes(name)) return "its placeholder is in a header that routes or frames the request";
-  if (loan.headers?.every((allowed) => allowed.toLowerCase() !== name)) return "its placeholder is in none of its headers";
+  if (loan.headers?.every((allowed) => allowed.toLowerCase() !== name))
+    return "its placeholder is in none of its headers";
   return undefined;
 }

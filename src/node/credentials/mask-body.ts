@@ -16,7 +16,7 @@ export async function* maskBody(body: Body, contentType: string, masks: Masks, c
   const parts = new Pauses(body, clock);
   const messages = /^application\/grpc(?!-web-text)/.test(contentType) ? new GrpcMessages() : undefined;
   const mayPause = !contentType.startsWith("text/event-stream");
-  for (let part; (part = await parts.next(mayPause && masker.isHolding)); ) {
+  for (let part; (part = await parts.next(mayPause && masker.isHolding));) {
     if (Buffer.isBuffer(part)) {
       yield masker.push(part);
       if (messages?.endsOne(part)) yield masker.flush();
@@ -34,7 +34,7 @@ class GrpcMessages {
   private leftBytes = 0;
 
   endsOne(chunk: Buffer): boolean {
-    for (let offset = 0; offset < chunk.length; ) {
+    for (let offset = 0; offset < chunk.length;) {
       const skipped = Math.min(this.leftBytes, chunk.length - offset);
       this.leftBytes -= skipped;
       offset += skipped;

@@ -36,7 +36,11 @@ export function readableRequest(fields: Field[]): Field[] {
 }
 
 export function maskFields(response: Response, masks: Masks): Response {
-  return { ...response, reason: response.reason && masks.inText(response.reason), fields: maskEach(response.fields, masks) };
+  return {
+    ...response,
+    reason: response.reason && masks.inText(response.reason),
+    fields: maskEach(response.fields, masks),
+  };
 }
 
 export async function maskResponse(response: Response, masks: Masks, tools: MaskingTools): Promise<Response> {
@@ -50,7 +54,8 @@ export async function maskResponse(response: Response, masks: Masks, tools: Mask
   // A range of a compressed body cannot be decoded.
   if (!coding || status === 206) return { ...head, body: mask(body) };
   if (name === "br") {
-    if (!tools.brotliDecoders.take()) throw new EchoError("too many Brotli responses are open. Try again, or use gzip.");
+    if (!tools.brotliDecoders.take())
+      throw new EchoError("too many Brotli responses are open. Try again, or use gzip.");
     tools.defer(() => tools.brotliDecoders.give());
   }
   const owned = (transform: Transform) => (tools.defer(() => transform.destroy()), transform);
@@ -78,13 +83,18 @@ export async function maskResponse(response: Response, masks: Masks, tools: Mask
 
 async function* rest(parts: Pauses<Buffer | Field[]>, ahead: (Buffer | Field[])[] = []): Body {
   yield* ahead.splice(0);
-  for (let part; (part = await parts.next(false)); ) if (part !== "pause") yield part;
+  for (let part; (part = await parts.next(false));) if (part !== "pause") yield part;
 }
 
 /** Each chunk waits until the next has been searched too, since a secret can begin in one and end in the other. */
-async function* searched(ahead: (Buffer | Field[])[], parts: Pauses<Buffer | Field[]>, search: Search, masks: Masks): Body {
+async function* searched(
+  ahead: (Buffer | Field[])[],
+  parts: Pauses<Buffer | Field[]>,
+  search: Search,
+  masks: Masks,
+): Body {
   const release = () => ahead.splice(0).map((part) => (Array.isArray(part) ? maskEach(part, masks) : part));
-  for (let part; (part = await parts.next(ahead.length > 0)); ) {
+  for (let part; (part = await parts.next(ahead.length > 0));) {
     if (Buffer.isBuffer(part)) await search.feed(part);
     if (search.state === "found") throw new EchoError("it holds a secret too far into a compressed body to mask it.");
     yield* release();
@@ -128,10 +138,12 @@ class Search {
 
   private open(first: number): Transform {
     const decoder = this.owned(this.coding.decoder(first));
-    return decoder.on("error", () => decoder.destroy()).on("data", (plain: Buffer) => {
-      this.plainBytes += plain.length;
-      this.masker.push(plain);
-      if (this.isBomb) decoder.destroy();
-    });
+    return decoder
+      .on("error", () => decoder.destroy())
+      .on("data", (plain: Buffer) => {
+        this.plainBytes += plain.length;
+        this.masker.push(plain);
+        if (this.isBomb) decoder.destroy();
+      });
   }
 }

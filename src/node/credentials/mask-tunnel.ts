@@ -48,7 +48,8 @@ class WebSocketFrames {
     const headerBytes = 2 + (short === 126 ? 2 : short === 127 ? 8 : 0) + (second & 0x80 ? 4 : 0);
     if (this.input.length < headerBytes) return undefined;
     const header = this.input.take(headerBytes);
-    const leftBytes = short === 126 ? header.readUInt16BE(2) : short === 127 ? Number(header.readBigUInt64BE(2)) : short;
+    const leftBytes =
+      short === 126 ? header.readUInt16BE(2) : short === 127 ? Number(header.readBigUInt64BE(2)) : short;
     this.waiting.push({ header, leftBytes });
     return { leftBytes, isFinal: (first & 0x80) !== 0 };
   }

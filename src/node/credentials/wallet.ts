@@ -25,8 +25,11 @@ export class Wallet {
 
   hold(loans: CredentialLoan[]): void {
     const nowMs = this.clock.now();
-    const secrets = loans.flatMap(({ hosts, supply }) => (supply.state === "ready" ? { value: supply.value, hosts } : []));
-    const isGone = (old: Secret) => !secrets.some(({ value, hosts }) => value === old.value && hosts.join() === old.hosts.join());
+    const secrets = loans.flatMap(({ hosts, supply }) =>
+      supply.state === "ready" ? { value: supply.value, hosts } : [],
+    );
+    const isGone = (old: Secret) =>
+      !secrets.some(({ value, hosts }) => value === old.value && hosts.join() === old.hosts.join());
     const leaving = this.secrets.filter(isGone).map((secret) => ({ ...secret, untilMs: nowMs + rememberMs }));
     const staying = this.retired.filter((secret) => secret.untilMs > nowMs && isGone(secret));
     if (leaving.length > 0 || secrets.length !== this.secrets.length || staying.length < this.retired.length) {
@@ -46,7 +49,9 @@ export class Wallet {
     const known = this.byHost.get(host);
     if (known && encodings.every((encoding) => known.encodings.includes(encoding))) return known.masks;
     const latest = [...new Set([...encodings, ...(known?.encodings ?? [])])].slice(0, mostEncodings);
-    const secrets = [...this.secrets, ...this.retired].filter(({ hosts }) => hosts.some((each) => hostMatches(each, host)));
+    const secrets = [...this.secrets, ...this.retired].filter(({ hosts }) =>
+      hosts.some((each) => hostMatches(each, host)),
+    );
     const forms = [...secrets.flatMap(({ value }) => formsOf(value)), ...latest.flatMap(spellingsOf)];
     const masks = forms.length > 0 ? new Masks(forms) : undefined;
     this.byHost.set(host, { masks, encodings: latest });

@@ -47,7 +47,12 @@ export class Conversation {
     const { dialect, cut } = this.setting;
     this.expectRequest(firstRequestMs);
     if (dialect.isHttp2) return void (this.leave = serveHttp2(stream, this.handle));
-    await serveHttp1(stream, { handle: this.handle, explain: this.explain, onHalfClose: () => this.upstream.halfClose(), cut });
+    await serveHttp1(stream, {
+      handle: this.handle,
+      explain: this.explain,
+      onHalfClose: () => this.upstream.halfClose(),
+      cut,
+    });
     this.upstream.close();
   }
 
@@ -61,7 +66,9 @@ export class Conversation {
     if (refusal) {
       // It must not be used again: the rule may have been added by then.
       const fields = refusal.fields ?? [];
-      const last: Refusal = exchange.request.body ? refusal : { ...refusal, fields: [...fields, ["Connection", "close"]] };
+      const last: Refusal = exchange.request.body
+        ? refusal
+        : { ...refusal, fields: [...fields, ["Connection", "close"]] };
       await exchange.respond(responseTo(last, exchange.request)).catch(() => exchange.cut());
       return this.leave();
     }

@@ -83,7 +83,8 @@ export class Flow {
     }
     // The rules may have changed while it was silent.
     const latest = decideConnection(this.scope.policy, this.to);
-    if (latest.action === "pass" || (latest.action === "inspect" && latest.passOthers)) return this.pass("passedAsNotHttp");
+    if (latest.action === "pass" || (latest.action === "inspect" && latest.passOthers))
+      return this.pass("passedAsNotHttp");
     this.standing = "refused";
     this.note(denyProtocol(this.to));
     return this.refuse(denyProtocol(this.to), greeting);
@@ -125,9 +126,17 @@ export class Flow {
       if (!(error instanceof OutboundError) || this.stream.destroyed) throw error;
       const { reason, message } = failure(this.to, error);
       this.standing = "refused";
-      this.scope.record({ type: reason === "AddressRefused" ? "egress.denied" : "egress.failed", ...this.to, reason, message });
+      this.scope.record({
+        type: reason === "AddressRefused" ? "egress.denied" : "egress.failed",
+        ...this.to,
+        reason,
+        message,
+      });
       // Briefly, since a client that tests for an open port should hear of a closed one.
-      await this.refuse(failure(this.to, error), await this.greeting(defaultPorts.includes(this.to.port) ? 5_000 : 250));
+      await this.refuse(
+        failure(this.to, error),
+        await this.greeting(defaultPorts.includes(this.to.port) ? 5_000 : 250),
+      );
     }
   }
 

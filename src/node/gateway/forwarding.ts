@@ -47,7 +47,8 @@ export class Forwarding {
     if ("reason" in vetted) return this.deny(vetted);
     const decision = decideRequest(this.scope.policy, this.to, vetted.request.method, vetted.path);
     if (decision.action === "deny") return this.deny(decision);
-    if (!requests.take()) return this.deny(overLimit(this.to, `${requests.most} open requests`, "SPACE_EGRESS_CONNECTIONS"));
+    if (!requests.take())
+      return this.deny(overLimit(this.to, `${requests.most} open requests`, "SPACE_EGRESS_CONNECTIONS"));
     try {
       this.path = vetted.path;
       vetted.request.target = vetted.origin + decision.target;
@@ -85,7 +86,12 @@ export class Forwarding {
     const inform = (head: Response) => exchange.inform(masks ? maskFields(head, masks) : head);
     let isAnswered = false;
     try {
-      const answer = await this.upstream.send({ request, signal: exchange.signal, inform, onSent: () => this.noteUse() });
+      const answer = await this.upstream.send({
+        request,
+        signal: exchange.signal,
+        inform,
+        onSent: () => this.noteUse(),
+      });
       this.releases.push(answer.release);
       if (answer.tunnel) return await this.tunnel(answer, answer.tunnel, upgrades, masks);
       const defer = (release: () => void) => void this.releases.push(release);
@@ -121,7 +127,12 @@ export class Forwarding {
       return { status: 503, reason: "CredentialUnavailable", message };
     }
     record({ type: "signin.required", ...this.place, credential, message, url });
-    return { status: 401, reason: "SignInRequired", message, fields: [["X-Space-Sign-In", url.replace(/[^!-~]/g, "")]] };
+    return {
+      status: 401,
+      reason: "SignInRequired",
+      message,
+      fields: [["X-Space-Sign-In", url.replace(/[^!-~]/g, "")]],
+    };
   }
 
   private noteUse(): void {

@@ -33,13 +33,14 @@ function readHello(record: Buffer): { serverName?: string; protocols?: string[] 
     let offset = 43;
     for (const lengthBytes of [1, 2, 1]) offset += lengthBytes + record.readUIntBE(offset, lengthBytes);
     const end = offset + 2 + record.readUInt16BE(offset);
-    for (offset += 2; offset < end; ) {
+    for (offset += 2; offset < end;) {
       const type = record.readUInt16BE(offset);
       const data = record.subarray(offset + 4, (offset += 4 + record.readUInt16BE(offset + 2)));
       if (type === 0) hello.serverName = data.toString("latin1", 5);
       if (type !== 16) continue;
       hello.protocols = [];
-      for (let at = 2; at < data.length; ) hello.protocols.push(data.toString("latin1", at + 1, (at += 1 + data.readUInt8(at))));
+      for (let at = 2; at < data.length;)
+        hello.protocols.push(data.toString("latin1", at + 1, (at += 1 + data.readUInt8(at))));
     }
     return hello;
   } catch {

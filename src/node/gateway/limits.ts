@@ -19,7 +19,11 @@ export class Allowance {
   ) {}
 
   take(): boolean {
-    const { bucket, waitMs } = takeToken(this.bucket, { perSecond: this.perSecond, burst: this.burst }, this.clock.now());
+    const { bucket, waitMs } = takeToken(
+      this.bucket,
+      { perSecond: this.perSecond, burst: this.burst },
+      this.clock.now(),
+    );
     this.bucket = bucket;
     return waitMs === 0;
   }

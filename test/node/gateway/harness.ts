@@ -56,7 +56,8 @@ function streamPair(): Duplex[] {
       },
       final: (done) => void setImmediate(() => (ends[1 - own].push(null), done())),
       destroy(error, done) {
-        if (!this.writableFinished || !this.readableEnded) setImmediate(() => ends[1 - own].destroy(new Error("reset")));
+        if (!this.writableFinished || !this.readableEnded)
+          setImmediate(() => ends[1 - own].destroy(new Error("reset")));
         done(error);
       },
     }).on("error", () => undefined),
@@ -71,7 +72,11 @@ interface Options extends Partial<Access> {
 }
 
 /** A gateway with one sandbox, and that sandbox's clients. By default it may reach a.test, on any port. */
-export function openSandbox({ rules = [{ host: "a.test", ports: ["*"] }], credentials = [], ...options }: Options = {}) {
+export function openSandbox({
+  rules = [{ host: "a.test", ports: ["*"] }],
+  credentials = [],
+  ...options
+}: Options = {}) {
   const [events, logs]: [GatewayEvent[], string[]] = [[], []];
   const metrics = new Registry();
   const logger = pino({}, { write: (line) => void logs.push(line) });
@@ -92,7 +97,9 @@ export function openSandbox({ rules = [{ host: "a.test", ports: ["*"] }], creden
   }
 
   function connectTls(to: Destination, more: tls.ConnectionOptions = {}): tls.TLSSocket {
-    return tls.connect({ socket: connect(to), servername: to.host, ca: root.cert, ...more }).on("error", () => undefined);
+    return tls
+      .connect({ socket: connect(to), servername: to.host, ca: root.cert, ...more })
+      .on("error", () => undefined);
   }
 
   function dial(url: string, more?: tls.ConnectionOptions): Duplex {

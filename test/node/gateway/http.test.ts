@@ -98,7 +98,9 @@ describe("HTTP/1.1", () => {
   });
 
   it("reaches a host that speaks only HTTP/2", async () => {
-    const server = http2.createSecureServer(await mocks.ca.issue(["a.test"]), (request, response) => request.pipe(response));
+    const server = http2.createSecureServer(await mocks.ca.issue(["a.test"]), (request, response) =>
+      request.pipe(response),
+    );
     const { port } = await mocks.listen(server);
     expect((await openSandbox().request(`https://a.test:${port}`, { method: "POST" }, "both")).text).toBe("both");
   });
@@ -143,7 +145,9 @@ describe("what could reach another host or path", () => {
     const host = await scripted(ok, ok);
     const box = openSandbox({ rules: [{ host: "a.test", ports: ["*"], paths: ["/open"] }] });
     const offer = (protocol: string) => get("/open", `Connection: Upgrade\r\nUpgrade: ${protocol}\r\n`);
-    expect(await box.raw(host.url, offer("websocket") + offer("h2c") + get("/shut", last))).toContain(`${ok}HTTP/1.1 403`);
+    expect(await box.raw(host.url, offer("websocket") + offer("h2c") + get("/shut", last))).toContain(
+      `${ok}HTTP/1.1 403`,
+    );
     expect(host.got).toEqual([offer("websocket"), get("/open")]);
   });
 
@@ -158,7 +162,9 @@ describe("HTTP/2", () => {
     const host = await mocks.serve("a.test", { protocol, handler: (request, response) => request.pipe(response) });
     const session = openSandbox().session(host.url);
     const bodies = ["a", "b", "c"].map((letter) => letter.repeat(400_000));
-    const answers = await Promise.all(bodies.map((body) => call(session, { ":method": "POST", cookie: ["a=1", "b=2"] }, body)));
+    const answers = await Promise.all(
+      bodies.map((body) => call(session, { ":method": "POST", cookie: ["a=1", "b=2"] }, body)),
+    );
     expect(answers.map(({ text }, index) => text === bodies[index])).toEqual([true, true, true]);
     expect(host.requests[0].headers.cookie).toBe("a=1; b=2");
     expect(host.connections()).toBe(protocol === "h2" ? 1 : 3);
@@ -186,7 +192,12 @@ describe("HTTP/2", () => {
   it.each(["TLS", "cleartext"])("carries gRPC streams and trailers over %s", async (transport) => {
     const isTls = transport === "TLS";
     const same = (bytes: Buffer) => bytes;
-    const codec = { requestSerialize: same, requestDeserialize: same, responseSerialize: same, responseDeserialize: same };
+    const codec = {
+      requestSerialize: same,
+      requestDeserialize: same,
+      responseSerialize: same,
+      responseDeserialize: same,
+    };
     const server = new grpc.Server();
     onTestFinished(() => server.forceShutdown());
     let authorization: unknown;
@@ -199,12 +210,16 @@ describe("HTTP/2", () => {
     const { cert, key } = await mocks.ca.issue(["a.test"]);
     const pair = { cert_chain: Buffer.from(cert), private_key: Buffer.from(key) };
     const own = isTls ? grpc.ServerCredentials.createSsl(null, [pair]) : grpc.ServerCredentials.createInsecure();
-    const port = await new Promise<number>((resolve) => server.bindAsync("127.0.0.1:0", own, (_, bound) => resolve(bound)));
+    const port = await new Promise<number>((resolve) =>
+      server.bindAsync("127.0.0.1:0", own, (_, bound) => resolve(bound)),
+    );
 
     // Its clock stands still, so no message can be waiting for a pause.
     const rules = [{ host: "a.test", ports: [port], paths: ["/t/chat"] }];
     const box = openSandbox({ rules, credentials: [loan()], clock: clockAtPresent() });
-    const door = await mocks.listen(createServer({ allowHalfOpen: true }, (socket) => box.egress.accept({ host: "a.test", port }, socket)));
+    const door = await mocks.listen(
+      createServer({ allowHalfOpen: true }, (socket) => box.egress.accept({ host: "a.test", port }, socket)),
+    );
     const trust = isTls ? grpc.credentials.createSsl(Buffer.from(root.cert)) : grpc.credentials.createInsecure();
     const names = { "grpc.ssl_target_name_override": "a.test", "grpc.default_authority": "a.test" };
     const client = new grpc.Client(`ipv4:127.0.0.1:${door.port}`, trust, { ...names, "grpc.enable_http_proxy": 0 });

@@ -1,7 +1,15 @@
 import type { Duplex } from "node:stream";
 import { framingOf, parseField, readBody, readLines } from "./http1-read.ts";
 import { chunked, writeBody, writeHead } from "./http1-write.ts";
-import { BadUploadError, isNamed, itemsOf, MalformedError, mostInformational, UnansweredError, valuesOf } from "./message.ts";
+import {
+  BadUploadError,
+  isNamed,
+  itemsOf,
+  MalformedError,
+  mostInformational,
+  UnansweredError,
+  valuesOf,
+} from "./message.ts";
 import type { Answer, Call, Field, Request } from "./message.ts";
 import { ignore, Reader, reset } from "./streams.ts";
 
@@ -94,7 +102,11 @@ export class Http1Client {
     const { method, target, body } = request;
     const stated = framingOf(request.fields);
     const fields = fieldsOf(request);
-    writeHead(this.socket, `${method} ${target} HTTP/1.1`, body && stated === undefined ? [...fields, chunked] : fields);
+    writeHead(
+      this.socket,
+      `${method} ${target} HTTP/1.1`,
+      body && stated === undefined ? [...fields, chunked] : fields,
+    );
     if (!body) {
       if (this.wantsHalfClose) this.socket.end();
       return undefined;
@@ -111,7 +123,9 @@ export class Http1Client {
         if (this.wantsHalfClose) this.socket.end();
         this.settle();
       };
-      void writeBody(this.socket, body, stated ?? "chunked").then(onSent, onFailed).then(resolve);
+      void writeBody(this.socket, body, stated ?? "chunked")
+        .then(onSent, onFailed)
+        .then(resolve);
     });
   }
 

@@ -40,7 +40,7 @@ const withoutReturn = (line: string) => (line.endsWith("\r") ? line.slice(0, -1)
 /** The lines before the next empty one. A head may have empty lines before it, and trailers may not. */
 export async function readLines(reader: Reader, part: "head" | "trailers"): Promise<string[]> {
   const lines: string[] = [];
-  for (let leftBytes = mostHeadBytes; ; ) {
+  for (let leftBytes = mostHeadBytes; ;) {
     const raw = takeLine(reader, leftBytes) ?? (await awaitLine(reader, leftBytes));
     leftBytes -= raw.length + 1;
     const line = withoutReturn(raw);
@@ -80,7 +80,7 @@ export function framingOf(fields: Field[]): number | "chunked" | undefined {
 /** Calls `onWhole` once the last byte has been taken from the reader. */
 export async function* readBody(reader: Reader, framing: Framing, onWhole: () => void): Body {
   if (framing === "close") {
-    for (let chunk; (chunk = await reader.some()); ) yield chunk;
+    for (let chunk; (chunk = await reader.some());) yield chunk;
     return onWhole();
   }
   let leftBytes = framing === "chunked" ? await readChunkSize(reader) : framing;

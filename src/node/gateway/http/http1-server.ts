@@ -89,7 +89,12 @@ class Http1Exchange implements Exchange {
       connection.noticeHalfClose();
     };
     if (framing === 0) onWhole();
-    this.request = { method, target, fields, body: framing ? readBody(connection.reader, framing, onWhole) : undefined };
+    this.request = {
+      method,
+      target,
+      fields,
+      body: framing ? readBody(connection.reader, framing, onWhole) : undefined,
+    };
   }
 
   get leavesConnectionUsable(): boolean {
@@ -105,9 +110,11 @@ class Http1Exchange implements Exchange {
     if (this.isOld) fields = without(fields, ["transfer-encoding"]);
     let framing = isEmpty ? 0 : framingOf(fields);
     if (framing === undefined && !body) [framing, fields] = [0, [...fields, ["Content-Length", "0"]]];
-    if (framing === undefined && !this.isOld && !endsWithConnection) [framing, fields] = ["chunked", [...fields, chunked]];
+    if (framing === undefined && !this.isOld && !endsWithConnection)
+      [framing, fields] = ["chunked", [...fields, chunked]];
     const options = itemsOf(fields, "connection");
-    this.isLast ||= framing === undefined || options.includes("close") || (this.isOld && !options.includes("keep-alive"));
+    this.isLast ||=
+      framing === undefined || options.includes("close") || (this.isOld && !options.includes("keep-alive"));
     if (this.isOld && this.isLast && valuesOf(fields, "connection").length > 0) {
       fields = [...without(fields, ["connection", "keep-alive"]), closing];
     }

@@ -68,7 +68,7 @@ export function receiveBody(stream: Http2Stream): { body: Body; drop: () => void
     return push(chunk);
   };
   async function* read(): Body {
-    for (let chunk; (chunk = await reader.some()); ) yield chunk;
+    for (let chunk; (chunk = await reader.some());) yield chunk;
     if (!isWhole) throw new CutError();
     if (trailers.length > 0) yield trailers;
   }

@@ -68,7 +68,7 @@ export class Upstream {
   }
 
   private takeIdle(isRepeatable: boolean): Http1Client | undefined {
-    for (let last; (last = this.idle.pop()); ) {
+    for (let last; (last = this.idle.pop());) {
       const isFresh = this.services.clock.now() - last.sinceMs < freshMs;
       if (last.client.isUsable && (isRepeatable || isFresh)) return last.client;
       last.client.close();
