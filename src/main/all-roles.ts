@@ -14,6 +14,7 @@ import type { ResourceStore } from "../storage/store/store.ts";
 import { openIdentity } from "./local/identity.ts";
 import { urlOf } from "./local/listeners.ts";
 import { startNodeRole } from "./node-role.ts";
+import { gatewayOf } from "./open-gateway.ts";
 import { outboundOf } from "./open-outbound.ts";
 import { openBlobs, openKeys } from "./open-storage.ts";
 import { openSecrets } from "./open-store.ts";
@@ -46,7 +47,8 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
   teardown.add(() => blobs.close());
   const keys = await openKeys(settings, { store, blobs, clock, logger });
 
-  const { guests, nodes, stop } = await startNodeRole(settings, { ...forRole("node"), blobs });
+  const gateway = gatewayOf(settings, { ...forRole("node"), outbound });
+  const { guests, nodes, stop } = await startNodeRole(settings, { ...forRole("node"), blobs, gateway });
   teardown.add(stop);
 
   const controller = await startController({

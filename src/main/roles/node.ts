@@ -6,7 +6,10 @@ import { connectSupervisor } from "../../node/supervisor/socket.ts";
 import { openKubernetes } from "../../storage/kubernetes/client.ts";
 import { keepNodeLease } from "../../storage/kubernetes/node-lease.ts";
 import { openKubernetesStore } from "../../storage/store/kubernetes/kubernetes-store.ts";
+import { gatewayOf } from "../open-gateway.ts";
+import { outboundOf } from "../open-outbound.ts";
 import { openBlobs } from "../open-storage.ts";
+import { watchUncaught } from "../uncaught.ts";
 import type { RoleContext } from "./context.ts";
 import { readTlsDirectory } from "./tls.ts";
 
@@ -23,6 +26,9 @@ export async function start(context: RoleContext): Promise<void> {
   const listen = { host: set.SPACE_POD_IP, port: set.SPACE_NODE_PORT };
   const address = `${isIPv6(listen.host) ? `[${listen.host}]` : listen.host}:${listen.port}`;
   const tls = await readTlsDirectory(set.SPACE_TLS_DIR);
+  const gateway = gatewayOf(settings, { outbound: await outboundOf(settings), clock, logger, metrics });
+  // At once, and not by way of `leave`: the next agent adopts the sessions that this one would have moved.
+  watchUncaught(context, () => process.exit(1));
 
   const store = await openKubernetesStore({ kubeconfig, logger, clock });
   teardown.add(() => store.close());
@@ -34,8 +40,10 @@ export async function start(context: RoleContext): Promise<void> {
   const blobs = await openBlobs(settings);
   teardown.add(() => blobs.close());
 
-  const baseWarmPool = settings.warmPool;
-  const agent = await startAgent({ nodeName, address, supervisor, baseWarmPool, store, blobs, logger, metrics, clock });
+  const agent = await startAgent({
+    ...{ nodeName, address, supervisor, gateway, store, blobs, logger, metrics, clock },
+    baseWarmPool: settings.warmPool,
+  });
   // These outlast the agent. While it suspends its sessions, it must not be taken for lost, and still needs their keys.
   const lease = keepNodeLease({ kube, namespace: installation.namespace, nodeName, logger, clock });
   teardown.add(() => lease.stop());
