@@ -8,6 +8,7 @@ import { packageRoot } from "../test/support/server.ts";
 import { cliRun } from "./cli.ts";
 import { controlPlane } from "./control-plane.ts";
 import { coldCreate, warmCreate } from "./create.ts";
+import { gatewayMemory, gatewayRelay, gatewayRequests } from "./gateway/figures.ts";
 import { idleMemory, uploadMemory } from "./memory.ts";
 import { tableHead, tableRow } from "./report.ts";
 import { longHistory } from "./sessions/history.ts";
@@ -28,6 +29,9 @@ const benchmarks = {
   resumeAndFork,
   longHistory,
   largeGuest,
+  gatewayRequests,
+  gatewayRelay,
+  gatewayMemory,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
@@ -38,7 +42,7 @@ if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from ${
 process.env.SPACE_KVM ??= "auto";
 const progress: Progress = { say: console.error, step: (title, work) => (console.error(title), work(() => {})) };
 await setUpMachine(readSettings(process.env, packageRoot), progress);
-await installPackages({ runc: "runc", restic: "restic" }, progress);
+await installPackages({ runc: "runc", restic: "restic", mitmproxy: "mitmdump", socat: "socat", wrk: "wrk" }, progress);
 
 const node = await openLocalNode();
 await node.vms.ensureTemplate(node.flavour).finally(node.close);

@@ -124,7 +124,10 @@ class Search {
     const decoder = (this.decoder ??= this.open(chunk[0] ?? 0));
     if (decoder.destroyed) return;
     await new Promise<void>((resolve) => {
-      const finish = () => (decoder.off("close", finish), resolve());
+      const finish = () => {
+        decoder.off("close", finish);
+        resolve();
+      };
       decoder.on("close", finish).write(chunk, finish);
     });
     if (this.masker.hasFound) this.state = "found";

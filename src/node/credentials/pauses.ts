@@ -20,7 +20,10 @@ export class Pauses<Item> {
     if (mayPause) {
       const hasCome = await new Promise((resolve) => {
         const cancel = this.clock.after(pauseMs, () => resolve(false));
-        const onCome = () => (cancel(), resolve(true));
+        const onCome = () => {
+          cancel();
+          resolve(true);
+        };
         pending.then(onCome, onCome);
       });
       if (!hasCome) return "pause";

@@ -7,7 +7,7 @@ import { NotHttpError, type Exchange, type MalformedError, type Response } from 
 import { ignore } from "./http/streams.ts";
 import { Upstream, type Dialect } from "./http/upstream.ts";
 import { denyProtocol } from "./policy/decide.ts";
-import { malformed, responseTo, type Refusal } from "./refusal.ts";
+import { closing, malformed, responseTo, type Refusal } from "./refusal.ts";
 import type { Scope } from "./scope.ts";
 
 interface Setting {
@@ -62,15 +62,15 @@ export class Conversation {
 
   private readonly handle = async (exchange: Exchange): Promise<void> => {
     const { refusal, scope } = this.setting;
-    if (this.closed.aborted) return exchange.cut();
+    if (this.closed.aborted) {
+      exchange.cut();
+      return;
+    }
     if (refusal) {
       // It must not be used again: the rule may have been added by then.
-      const fields = refusal.fields ?? [];
-      const last: Refusal = exchange.request.body
-        ? refusal
-        : { ...refusal, fields: [...fields, ["Connection", "close"]] };
-      await exchange.respond(responseTo(last, exchange.request)).catch(() => exchange.cut());
-      return this.leave();
+      await exchange.respond(responseTo(closing(refusal), exchange.request)).catch(() => exchange.cut());
+      this.leave();
+      return;
     }
     scope.metrics.requests.inc();
     const forwarding = new Forwarding(exchange, this.upstream, this.setting);

@@ -49,7 +49,10 @@ export class Flow {
   review(): void {
     if (this.standing === "refused" || this.stream.destroyed) return;
     const decision = decideConnection(this.scope.policy, this.to);
-    if (decision.action === "deny") return this.withdraw(decision);
+    if (decision.action === "deny") {
+      this.withdraw(decision);
+      return;
+    }
     if (this.standing === "inspected") return this.conversation?.review();
     if (decision.action === "pass" || (decision.passOthers && this.standing === "passedAsNotHttp")) return;
     const message = `SPACE closed a connection to ${formatAuthority(this.to)}, which is now inspected. Connect again.`;
@@ -66,7 +69,8 @@ export class Flow {
     if (excess) {
       const { explanations, newExplanations } = this.scope.budget;
       this.note(excess);
-      return newExplanations.take() && this.occupy(explanations) ? this.refuse(excess) : this.cut();
+      newExplanations.take() && this.occupy(explanations) ? this.refuse(excess) : this.cut();
+      return;
     }
     const decision = decideConnection(this.scope.policy, this.asked);
     if (decision.action === "deny") return this.deny(decision);
@@ -158,7 +162,10 @@ export class Flow {
         if (!refusal) this.note((refusal = fault));
       });
       cancel();
-      if (!secured) return cut();
+      if (!secured) {
+        cut();
+        return;
+      }
       [stream, isHttp2] = [secured, secured.alpnProtocol === "h2"];
     }
     const dialect = { isTls: greeting.speaks === "tls", isHttp2 };

@@ -11,7 +11,7 @@ import { ignore, reset } from "./http/streams.ts";
 import type { Dialect, Upstream } from "./http/upstream.ts";
 import { decideRequest } from "./policy/decide.ts";
 import { printable } from "./policy/denial.ts";
-import { failure, malformed, overLimit, responseTo, type Refusal } from "./refusal.ts";
+import { closing, failure, malformed, overLimit, responseTo, type Refusal } from "./refusal.ts";
 import { splice } from "./relay.ts";
 import type { Scope } from "./scope.ts";
 import { vet, type Vetted } from "./vet.ts";
@@ -41,7 +41,7 @@ export class Forwarding {
     const { limits, requests, newRequests } = this.scope.budget;
     if (!newRequests.take()) {
       const limit = `${limits.requestsPerSecond} requests a second`;
-      return this.deny(overLimit(this.to, limit, "SPACE_EGRESS_REQUESTS_PER_SECOND"));
+      return this.deny(closing(overLimit(this.to, limit, "SPACE_EGRESS_REQUESTS_PER_SECOND")));
     }
     const vetted = vet(this.exchange.request, this.to, this.isTls);
     if ("reason" in vetted) return this.deny(vetted);
@@ -93,7 +93,10 @@ export class Forwarding {
         onSent: () => this.noteUse(),
       });
       this.releases.push(answer.release);
-      if (answer.tunnel) return await this.tunnel(answer, answer.tunnel, upgrades, masks);
+      if (answer.tunnel) {
+        await this.tunnel(answer, answer.tunnel, upgrades, masks);
+        return;
+      }
       const defer = (release: () => void) => void this.releases.push(release);
       const tools = { clock: scope.clock, defer, brotliDecoders: scope.budget.brotliDecoders };
       const response = masks ? await maskResponse(answer, masks, tools) : answer;
@@ -101,7 +104,10 @@ export class Forwarding {
       await exchange.respond(response);
       await answer.uploaded;
     } catch (error) {
-      if (exchange.signal.aborted) return exchange.cut();
+      if (exchange.signal.aborted) {
+        exchange.cut();
+        return;
+      }
       const refusal = this.explain(error);
       this.note(refusal.status === 502 ? "egress.failed" : "egress.denied", refusal);
       if (isAnswered) throw error;

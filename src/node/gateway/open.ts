@@ -50,7 +50,10 @@ function openEgress(services: Services, limits: EgressLimits, record: (event: Ga
   return {
     accept(to, stream) {
       stream.on("error", ignore);
-      if (isClosed || stream.destroyed) return reset(stream);
+      if (isClosed || stream.destroyed) {
+        reset(stream);
+        return;
+      }
       const flow = new Flow(to, stream, scope);
       flows.add(flow);
       metrics.connections.inc();

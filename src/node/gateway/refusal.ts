@@ -14,6 +14,7 @@ export interface Refusal {
   status?: number;
   rule?: NetworkRule;
   fields?: Field[];
+  isLast?: boolean;
 }
 
 export function malformed(to: Destination, fault: string): Refusal {
@@ -29,6 +30,11 @@ export function overLimit(to: Destination, limit: string, setting?: string): Ref
 export function mismatch(to: Destination, part: string, shown: string): Refusal {
   const cause = `a connection to ${formatAuthority(to)}: its ${part} is for ${shown}`;
   return { reason: "HostMismatch", message: `SPACE denied ${cause}. Connect to the host that you name.` };
+}
+
+/** Makes it the last answer on an HTTP/1 connection. */
+export function closing(refusal: Refusal): Refusal {
+  return { ...refusal, isLast: true };
 }
 
 /** Only messages that are known to quote no header are shown. */
@@ -47,7 +53,10 @@ export function failure(to: Destination, error: unknown): Refusal {
 const grpcCodes: Record<number, number> = { 403: 7, 401: 16, 429: 8, 400: 3 };
 
 /** The message is in the status line too, since many clients show nothing else. */
-export function responseTo({ status = 403, reason, message, fields = [] }: Refusal, request?: Request): Response {
+export function responseTo(
+  { status = 403, reason, message, fields = [], isLast }: Refusal,
+  request?: Request,
+): Response {
   const line = message.replace(/[^ -~]/g, "?");
   const own: Field[] = [["X-Space-Reason", reason], ...fields];
   if (request?.authority !== undefined && valuesOf(request.fields, "content-type")[0]?.startsWith("application/grpc")) {
@@ -57,7 +66,7 @@ export function responseTo({ status = 403, reason, message, fields = [] }: Refus
   const text = Buffer.from(`${line}\n`);
   own.push(["Content-Type", "text/plain; charset=utf-8"], ["Content-Length", String(text.length)]);
   own.push(["Cache-Control", "no-store"]);
-  // Its body stays unread, so its connection can carry no other.
-  if (request?.body) own.push(["Connection", "close"]);
+  // A body stays unread, so its connection can carry no other request.
+  if (isLast === true || request?.body) own.push(["Connection", "close"]);
   return { status, reason: `${STATUS_CODES[status] ?? ""}: ${line}`, fields: own, body: bodyFrom([text]) };
 }

@@ -29,8 +29,14 @@ function tie(guest: Duplex, upstream: Duplex, cutGuest: () => void): void {
   const onGuestClose = () => {
     if (!isDone(guest)) reset(upstream);
   };
-  if (guest.destroyed) return reset(upstream);
-  if (upstream.destroyed) return cutGuest();
+  if (guest.destroyed) {
+    reset(upstream);
+    return;
+  }
+  if (upstream.destroyed) {
+    cutGuest();
+    return;
+  }
   guest.once("close", onGuestClose).pipe(upstream);
   upstream.once("close", () => {
     if (!isDone(upstream)) cutGuest();

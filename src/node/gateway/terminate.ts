@@ -58,6 +58,5 @@ export async function terminate(
     return undefined;
   }
   check("servername" in socket && socket.servername);
-  // A tls.Server would clear this, and node:http2 waits until it is.
-  return Object.assign(socket, { secureConnecting: false });
+  return socket;
 }

@@ -111,7 +111,9 @@ export function openSandbox({
   function start(url: string, { headers, ...more }: http.RequestOptions = {}): http.ClientRequest {
     const { host, pathname, search } = new URL(url);
     const all = { Host: host, ...headers };
-    return http.request({ createConnection: () => dial(url), path: pathname + search, headers: all, ...more });
+    return http
+      .request({ createConnection: () => dial(url), path: pathname + search, headers: all, ...more })
+      .on("error", () => undefined);
   }
 
   async function open(url: string, more?: http.RequestOptions, body?: string): Promise<http.IncomingMessage> {

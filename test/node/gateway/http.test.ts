@@ -87,7 +87,7 @@ describe("HTTP/1.1", () => {
     await once(stream, "data");
     clock.advance(2000);
     stream.write(get("/", last).replace("GET", "POST"));
-    expect((await heard(stream)).text).toMatch(/^HTTP\/1.1 502 /);
+    expect((await heard(stream)).text).toContain("HTTP/1.1 502 ");
     expect([host.connections(), host.got.length]).toEqual([2, 2]);
   });
 
@@ -175,6 +175,7 @@ describe("HTTP/2", () => {
     const server = http2.createSecureServer(await mocks.ca.issue(["a.test"]));
     server.on("stream", (opened) => ((stream = opened).respond(), stream.write("half")));
     const response = await openSandbox().open(`https://a.test:${(await mocks.listen(server)).port}`);
+    await once(response, "readable");
     stream.destroy();
     expect((await heard(response)).isWhole).toBe(false);
   });

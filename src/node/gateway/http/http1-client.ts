@@ -65,7 +65,9 @@ export class Http1Client {
         this.isLast ||= awaitsLeave || framing === "close";
         this.isLast ||= isOld ? !options.includes("keep-alive") : options.includes("close");
         let isWhole = false;
-        const release = () => void (isWhole || this.cut());
+        const release = () => {
+          if (!isWhole) this.cut();
+        };
         const onWhole = () => {
           isWhole = true;
           this.isDownloading = false;

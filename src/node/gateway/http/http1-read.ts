@@ -81,7 +81,8 @@ export function framingOf(fields: Field[]): number | "chunked" | undefined {
 export async function* readBody(reader: Reader, framing: Framing, onWhole: () => void): Body {
   if (framing === "close") {
     for (let chunk; (chunk = await reader.some());) yield chunk;
-    return onWhole();
+    onWhole();
+    return;
   }
   let leftBytes = framing === "chunked" ? await readChunkSize(reader) : framing;
   while (leftBytes > 0) {

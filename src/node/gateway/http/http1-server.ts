@@ -24,7 +24,10 @@ export async function serveHttp1(stream: Duplex, service: Http1Service): Promise
   // One for the connection, since giving up on a request gives up on all that follow.
   const gone = new AbortController();
   stream.once("close", () => gone.abort());
-  const cut = () => (service.cut(), gone.abort());
+  const cut = () => {
+    service.cut();
+    gone.abort();
+  };
   const noticeHalfClose = () => {
     if (reader.state === "ended" && reader.bytes.length === 0) service.onHalfClose();
   };

@@ -1,7 +1,8 @@
 import { constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
-import type { Duplex } from "node:stream";
+import { Readable, type Duplex } from "node:stream";
+import { finished } from "node:stream/promises";
 import { connectionWindowBytes, fieldsFrom, headersFrom, mostStreams } from "./http2-streams.ts";
-import { receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
+import { readingAhead, receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
 import { CutError, type Exchange, type Handler, type Response } from "./message.ts";
 import { ignore } from "./streams.ts";
 
@@ -25,7 +26,7 @@ export function serveHttp2(stream: Duplex, handle: Handler): () => void {
     if (hasBody) exchange.request.body = body;
     void handle(exchange).then(drop);
   });
-  server.emit("connection", stream);
+  server.emit("connection", readingAhead(stream));
   return () => leave();
 }
 
@@ -52,7 +53,8 @@ function exchangeOn(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, raw
       const options = { endStream: !body, waitForTrailers: body !== undefined, sendDate: false };
       stream.respond(headOf(response), options);
       if (body) await sendBody(stream, body);
-      else if (response.body) for await (const _part of response.body);
+      // Read to its end, so that the upstream's connection can be used again.
+      else if (response.body) await finished(Readable.from(response.body).resume());
     },
     upgrade() {
       throw new CutError();

@@ -1,6 +1,7 @@
 import type { Http2Stream, OutgoingHttpHeaders, SessionOptions } from "node:http2";
+import { Duplex } from "node:stream";
 import { CutError, itemsOf, mostHeadBytes, type Body, type Field } from "./message.ts";
-import { drained, ignore, Reader } from "./streams.ts";
+import { drained, ignore, Reader, reset } from "./streams.ts";
 
 export const mostStreams = 100;
 
@@ -13,7 +14,27 @@ export const sessionOptions = {
 } satisfies SessionOptions;
 
 /** Node's default of 64 KiB would cap a connection at that much for each round trip. */
-export const connectionWindowBytes = 4 * 1024 * 1024;
+export const connectionWindowBytes = 1024 * 1024;
+
+/**
+ * Node reads nothing while it has a write pending, so two peers that both send can wait for each other for good. This
+ * takes in as much as flow control lets the peer send.
+ */
+export function readingAhead(stream: Duplex): Duplex {
+  const ahead = new Duplex({
+    readableHighWaterMark: connectionWindowBytes + 2 * mostHeadBytes,
+    read: () => void stream.resume(),
+    writev: (parts, done) => void stream.write(Buffer.concat(parts.map(({ chunk }): Buffer => chunk as Buffer)), done),
+    final: (done) => void stream.end(done),
+    destroy(error, done) {
+      reset(stream);
+      done(error);
+    },
+  });
+  stream.on("data", (chunk) => ahead.push(chunk) || stream.pause());
+  stream.on("end", () => ahead.push(null)).on("close", () => ahead.destroy());
+  return ahead.on("error", ignore);
+}
 
 /** From Node's flat list of names and values, without the pseudo-headers. */
 export function fieldsFrom(raw: string[]): Field[] {

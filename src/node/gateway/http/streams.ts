@@ -105,7 +105,10 @@ export function write(stream: Writable, bytes: Buffer | string): void {
 /** Waits until a stream that is full has room, or has closed. */
 export function drained(stream: Writable): Promise<void> {
   return new Promise((resolve) => {
-    if (!stream.writableNeedDrain) return resolve();
+    if (!stream.writableNeedDrain) {
+      resolve();
+      return;
+    }
     const finish = () => {
       stream.off("drain", finish).off("close", finish);
       resolve();

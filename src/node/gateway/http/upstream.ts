@@ -49,10 +49,7 @@ export class Upstream {
     call.signal.throwIfAborted();
     if (this.shared?.isUsable && this.shared !== used) return this.shared.send(call);
     const dialled = this.dial(this.mayShare ? this.closed.signal : call.signal);
-    if (this.mayShare && !this.dialling) {
-      this.dialling = dialled.finally(() => (this.dialling = undefined));
-      this.dialling.catch(ignore);
-    }
+    if (this.mayShare) (this.dialling = dialled.finally(() => (this.dialling = undefined))).catch(ignore);
     return (await dialled).send(call);
   }
 
