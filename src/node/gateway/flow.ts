@@ -69,7 +69,8 @@ export class Flow {
     if (excess) {
       const { explanations, newExplanations } = this.scope.budget;
       this.note(excess);
-      newExplanations.take() && this.occupy(explanations) ? this.refuse(excess) : this.cut();
+      if (newExplanations.take() && this.occupy(explanations)) await this.refuse(excess);
+      else this.cut();
       return;
     }
     const decision = decideConnection(this.scope.policy, this.asked);
