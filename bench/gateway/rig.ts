@@ -5,6 +5,7 @@ import { connect, createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { build } from "esbuild";
 import { createEgressRoot, openAuthorityIssuer } from "../../src/control-plane/installation/egress-authority.ts";
 import type { Access } from "../../src/node/gateway/contract.ts";
 import { systemClock } from "../../src/resources/clock.ts";
@@ -27,7 +28,14 @@ async function openRig() {
   const children: ChildProcess[] = [];
 
   async function startGateway(port: number, access: Access) {
-    const child = fork(join(import.meta.dirname, "process.ts"));
+    // Bundled, as the product is. Under tsx, every closure is named as it is made, which is slow.
+    const outfile = join(folder, "gateway.mjs");
+    const banner = {
+      js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);',
+    };
+    const entryPoints = [join(import.meta.dirname, "process.ts")];
+    await build({ entryPoints, outfile, banner, bundle: true, platform: "node", format: "esm" });
+    const child = fork(outfile, { execArgv: [] });
     children.push(child);
     child.send({ settings: mocks.settings, authority, access, to: { host, port } });
     const [address] = await once(child, "message");

@@ -24,7 +24,10 @@ export function readingAhead(stream: Duplex): Duplex {
   const ahead = new Duplex({
     readableHighWaterMark: connectionWindowBytes + 2 * mostHeadBytes,
     read: () => void stream.resume(),
-    writev: (parts, done) => void stream.write(Buffer.concat(parts.map(({ chunk }): Buffer => chunk as Buffer)), done),
+    writev(parts, done) {
+      if (stream.writable) stream.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done);
+      else done();
+    },
     final: (done) => void stream.end(done),
     destroy(error, done) {
       reset(stream);
@@ -32,7 +35,8 @@ export function readingAhead(stream: Duplex): Duplex {
     },
   });
   stream.on("data", (chunk) => ahead.push(chunk) || stream.pause());
-  stream.on("end", () => ahead.push(null)).on("close", () => ahead.destroy());
+  // Node is not shown the end: it would shut its side down, go on writing, and fail an assertion.
+  stream.on("end", () => stream.end()).on("close", () => ahead.destroy());
   return ahead.on("error", ignore);
 }
 
