@@ -25,6 +25,7 @@ function plain(socket: Socket): Duplex {
   const stream = new Duplex({
     read: () => socket.resume(),
     write: (chunk, _encoding, done) => socket.write(chunk, done),
+    writev: (parts, done) => socket.write(Buffer.concat(parts.map(({ chunk }) => chunk)), done),
     final: (done) => socket.end(done),
     destroy: (error, done) => (socket.destroy(), done(error)),
   });
