@@ -10,11 +10,14 @@ import type { BlobStore } from "../../storage/blobs/blobs.ts";
 import { openRepository } from "../../storage/snapshots/open.ts";
 import { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
+import type { Gateway } from "../gateway/contract.ts";
 import type { Vm } from "../pool/vm.ts";
 import { Vms } from "../pool/vms.ts";
 import { WarmPool } from "../pool/warm-pool.ts";
 import { openNodeSnapshots } from "../snapshots/open.ts";
 import type { Supervisor } from "../supervisor/contract.ts";
+import { Borrowings } from "./egress/borrowings.ts";
+import { EventOutbox } from "./event-outbox.ts";
 import { nodeMetrics } from "./metrics.ts";
 import { publishNode } from "./publisher.ts";
 import { NodeSandboxes } from "./sandboxes.ts";
@@ -31,6 +34,7 @@ export interface AgentOptions {
   baseWarmPool: number;
   store: ResourceStore;
   blobs: BlobStore;
+  gateway: Gateway;
   logger: Logger;
   metrics: Registry;
   clock: Clock;
@@ -46,7 +50,7 @@ export interface Agent {
 
 /** Publishes the node, keeps its pool warm, and runs the sandboxes that are placed on it. */
 export async function startAgent(options: AgentOptions): Promise<Agent> {
-  const { nodeName, address, supervisor, store, logger, clock } = options;
+  const { nodeName, address, supervisor, store, gateway, logger, clock } = options;
   const lifetime = new AbortController();
   const [{ architecture, capacity, engines, machines }, mirror, templates] = await Promise.all([
     supervisor.inventory({}, lifetime),
@@ -93,8 +97,11 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   const snapshots = await openNodeSnapshots({ supervisor, vms, repository, clock, logger });
   const starts = new Starts({ engines, vms, claimFromPool, store, repository, snapshots, clock });
 
+  const outbox = new EventOutbox();
+  const borrowings = new Borrowings(clock);
   const sandboxes: NodeSandboxes = new NodeSandboxes({
-    ...{ nodeName, store, mirror, clock, logger, starts },
+    ...{ nodeName, store, mirror, clock, logger, starts, borrowings },
+    openEgress: ({ metadata }) => gateway.open((event) => outbox.record(metadata.uid, event)),
     onRecorded: ({ reason }) => metrics.transitions.inc({ reason }),
   });
   const orphans = machines.filter(({ id, sandboxUid }) => !sandboxes.adopt(sandboxUid, () => vms.attach(id)));
@@ -112,8 +119,13 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     control: {
       lend(params) {
         loans.accept(params);
+        if (params.gateway) {
+          gateway.signWith(params.gateway.authority);
+          borrowings.accept(params.gateway);
+        }
         return Promise.resolve({ nowMs: clock.now() });
       },
+      takeEvents: outbox.takeEvents,
       snapshot: async ({ sandboxUid, label }) => sandboxes.keeper(sandboxUid).snapshot(label),
       async touch({ sandboxUid }) {
         await sandboxes.keeper(sandboxUid).touch();
@@ -125,6 +137,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       const stopped = sandboxes.stop(sandboxVms).finally(() => vms.close());
       await Promise.all([publisher.stop(), pool.close(), stopped]).finally(() => {
         loans.close();
+        borrowings.close();
         lifetime.abort();
       });
     },

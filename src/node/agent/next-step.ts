@@ -5,6 +5,7 @@ import { hasEnded, vmFinalizer, type Sandbox, type Transition } from "../../reso
 export interface RunState {
   sandbox: Sandbox;
   report: Transition | undefined;
+  access: { isInForce: boolean };
 }
 
 export type Step =
@@ -33,6 +34,8 @@ export function nextStep(sandbox: Sandbox | undefined, run: RunState | undefined
       : { do: "start", sandbox };
   }
   const change = run.report;
+  // To record a generation of a running sandbox is to say that its rules and credentials hold.
+  if (change?.reason === "Started" && !run.access.isInForce) return { do: "nothing" };
   return change && !isRecorded(change, sandbox) ? { do: "record", sandbox, change } : { do: "nothing" };
 }
 

@@ -4,6 +4,7 @@ import type { Clock } from "../../resources/clock.ts";
 import { hasCode, SpaceError, toError } from "../../resources/errors.ts";
 import type { Sandbox, SessionBinding, Transition } from "../../resources/sandbox.ts";
 import type { Vm } from "../pool/vm.ts";
+import type { SandboxAccess } from "./egress/sandbox-access.ts";
 import { runMainCommand } from "./main-command.ts";
 import { Camera } from "./sessions/camera.ts";
 import { endings, type Ending } from "./sessions/endings.ts";
@@ -12,6 +13,7 @@ import type { Starts } from "./starts.ts";
 
 export interface RunOptions {
   starts: Starts;
+  access: SandboxAccess;
   onReport(): void;
   clock: Clock;
   logger: Logger;
@@ -42,12 +44,16 @@ export class SandboxRun {
     adopted: Vm | undefined,
     private readonly options: RunOptions,
   ) {
-    if (adopted) this.begin(this.hold(adopted), undefined);
-    else this.start().catch((error: unknown) => this.finish(failedStart(error)));
+    const starting = adopted ? this.adopt(adopted) : this.start();
+    starting.catch((error: unknown) => this.finish(failedStart(error)));
   }
 
   get isLive(): boolean {
     return this.ending === undefined;
+  }
+
+  get access(): SandboxAccess {
+    return this.options.access;
   }
 
   guest(): Guest {
@@ -93,18 +99,25 @@ export class SandboxRun {
   leave(): void {
     this.ending ??= Promise.resolve();
     this.starting.abort();
+    this.access.close();
     void this.keeper?.stop();
     this.vm?.detach();
   }
 
   private async start(): Promise<void> {
     const start = await this.options.starts.prepare(this.sandbox, this.starting.signal);
+    await this.access.lent;
     if (this.ending) return;
     this.claiming = start.claim();
     const vm = this.hold(await this.claiming);
-    await vm.configure(start.identity);
+    await this.access.attach(vm, (setup) => vm.configure(start.identity, setup));
     await vm.machine.assign(this.sandbox.metadata.uid);
     this.begin(vm, start.identity);
+  }
+
+  private adopt(vm: Vm): Promise<void> {
+    this.begin(this.hold(vm), undefined);
+    return this.access.attach(vm);
   }
 
   private hold(vm: Vm): Vm {
@@ -145,6 +158,7 @@ export class SandboxRun {
   private async destroy(outcome: Transition | undefined): Promise<void> {
     this.outcome = outcome;
     this.starting.abort();
+    this.access.close();
     try {
       const stopped = this.keeper?.stop();
       await Promise.allSettled([this.claiming]);

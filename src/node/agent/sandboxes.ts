@@ -7,7 +7,10 @@ import { sandboxKind, transition, vmFinalizer, type Sandbox, type Transition } f
 import type { Mirror } from "../../storage/store/mirror.ts";
 import type { ResourceStore } from "../../storage/store/store.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
+import type { Egress } from "../gateway/contract.ts";
 import type { Vm } from "../pool/vm.ts";
+import type { Borrowings } from "./egress/borrowings.ts";
+import { SandboxAccess } from "./egress/sandbox-access.ts";
 import { nextStep, nodeRestarted } from "./next-step.ts";
 import { SandboxRun } from "./sandbox-run.ts";
 import type { SessionKeeper } from "./sessions/keeper.ts";
@@ -18,6 +21,8 @@ export interface SandboxesOptions {
   store: ResourceStore;
   mirror: Mirror<Sandbox>;
   starts: Starts;
+  borrowings: Borrowings;
+  openEgress(sandbox: Sandbox): Egress;
   onRecorded(change: Transition): void;
   clock: Clock;
   logger: Logger;
@@ -56,6 +61,8 @@ export class NodeSandboxes {
 
   begin(): void {
     this.options.mirror.subscribe((key, current, previous) => {
+      // Not left to the queue, where a write that hangs would keep a withdrawn rule in force.
+      if (current) this.byUid.get(current.metadata.uid)?.access.follow(current.spec);
       if (this.isHere(current) || this.isHere(previous)) this.queue.add(key);
     });
   }
@@ -128,9 +135,12 @@ export class NodeSandboxes {
 
   private start(sandbox: Sandbox, adopted: Vm | undefined): void {
     const { metadata } = sandbox;
-    const { starts, clock } = this.options;
+    const { starts, borrowings, clock } = this.options;
     const logger = this.options.logger.child({ sandbox: keyOf(metadata) });
-    const run = new SandboxRun(sandbox, adopted, { starts, clock, logger, onReport: () => this.queue.add(metadata) });
+    const onReport = () => this.queue.add(metadata);
+    const egress = this.options.openEgress(sandbox);
+    const access = new SandboxAccess(sandbox, { egress, borrowings, onSettled: onReport, logger });
+    const run = new SandboxRun(sandbox, adopted, { starts, access, clock, logger, onReport });
     this.byName.set(keyOf(metadata), run);
     this.byUid.set(metadata.uid, run);
   }
