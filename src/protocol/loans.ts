@@ -29,7 +29,10 @@ export interface CredentialLoan {
 /** What a node's gateway is lent. */
 export interface GatewayLoans {
   authority: AuthorityLoan;
-  /** By the uid of each sandbox on the node that names any: one loan for each name. */
+  /**
+   * By the uid of each sandbox on the node that names any. A sandbox that is left out loses all. A name that is left out
+   * is no news, so its last loan runs on unrenewed.
+   */
   credentials: Record<string, CredentialLoan[]>;
   /**
    * The `nowMs` of the node's last answer, from which the credentials' time runs. A call that was held up on its way

@@ -53,6 +53,9 @@ export class SandboxAccess {
 
   /** What is taken away is gone on return, whatever the guest or the controller is doing. */
   follow(wishes: Wishes): void {
+    for (const name of this.wishes.credentials ?? []) {
+      if (!wishes.credentials?.includes(name)) this.options.borrowings.forget(this.uid, name);
+    }
     this.wishes = wishes;
     if (!this.isClosed) this.refresh();
   }
@@ -61,12 +64,13 @@ export class SandboxAccess {
   async attach(guest: Guest, configure?: (setup: EgressSetup | undefined) => Promise<void>): Promise<void> {
     await this.lent;
     if (this.isClosed) return;
-    guest.serveEgress((to, stream) => this.options.egress.accept(to, stream));
     if (configure) {
       const { setup } = this;
       await configure(setup);
       this.inGuest = setup;
     }
+    // Only now, or a guest that has just woken would judge certificates by a stale clock.
+    guest.serveEgress((to, stream) => this.options.egress.accept(to, stream));
     this.guest = guest;
     this.updateGuest();
   }

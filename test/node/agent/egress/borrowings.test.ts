@@ -72,3 +72,16 @@ it("lends for no longer when the node's clock has been set back", () => {
   lend(clock.now(), ready("secret"));
   expect(held()).toEqual(["secret"]);
 });
+
+it("lets a loan that is left out run to its old end, and drops those of a sandbox that is left out", () => {
+  const { clock, borrowings, lend, held } = open();
+  lend(clock.now(), ready("renewed"), ready("left out"));
+  clock.advance(credentialLoanMs - 1);
+  lend(clock.now(), ready("renewed"));
+  expect(held()).toEqual(["renewed", "left out"]);
+  clock.advance(1);
+  expect(held()).toEqual(["renewed", "unavailable"]);
+
+  borrowings.accept({ authority: { root: "root" }, credentials: {}, sinceMs: clock.now() });
+  expect([held(), clock.pendingMs]).toEqual([[], []]);
+});
