@@ -25,12 +25,12 @@ import { scratchStorage } from "../../support/storage.ts";
 export const namespace = "default";
 export const eventually = <T>(read: () => T) => expect.poll(read, { interval: 2, timeout: 20_000 });
 
-/** A manual clock that takes `Date` along, which is what the provider reads. Make certificates before it. */
+/** A manual clock that also drives `Date.now`, which the provider reads. That stays near the time of real files. */
 export function sharedClock(clock = new ManualClock()) {
-  vi.setSystemTime(clock.now());
-  onTestFinished(() => void vi.useRealTimers());
-  const pass = (ms: number) => (vi.setSystemTime(clock.now() + ms), clock.advance(ms));
-  return { clock, pass };
+  const offsetMs = Math.floor(Date.now() / 1000) * 1000 - clock.now();
+  const now = vi.spyOn(Date, "now").mockImplementation(() => clock.now() + offsetMs);
+  onTestFinished(() => now.mockRestore());
+  return { clock, pass: (ms: number) => clock.advance(ms) };
 }
 
 /**
@@ -43,7 +43,6 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
   const oidc = await startOidc(hosts, oidcOptions);
   const { clock, pass } = sharedClock();
   const { keys } = await scratchStorage();
-  await keys.ensure(namespace, undefined);
   const store = openSqliteStore(":memory:", clock);
   onTestFinished(() => store.close());
   const log: string[] = [];
@@ -52,7 +51,13 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
   const events = openEventLog(coordination, logger);
   const settings: { publicUrl?: string } = { publicUrl: "https://space.test" };
   const options = {
-    ...{ store, clock, sealer: openSealer(keys), outbound: openOutbound(hosts.settings), signingKey: randomBytes(32) },
+    ...{
+      store,
+      clock,
+      sealer: openSealer(keys, store),
+      outbound: openOutbound(hosts.settings),
+      signingKey: randomBytes(32),
+    },
     clientSecretOf: () => Promise.resolve(oidc.clientSecret),
     publicUrl: () => settings.publicUrl,
   };
