@@ -43,8 +43,8 @@ function collectTypes(text: string, earlier: string[] = []): string[] {
 }
 
 /** A guest chooses hosts and paths. It must not get to begin a line that passes for an event, or to reverse one. */
-function line({ at, type, message }: EventReply): string {
-  return `${at}  ${type.padEnd(typeWidth)}  ${message}`
+function line({ at, type, phase, message }: EventReply): string {
+  return `${at}  ${type.padEnd(typeWidth)}  ${phase ? `${phase}: ` : ""}${message}`
     .replace(/[\n\r\t]+/g, " ")
     .replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, "\ufffd");
 }
