@@ -12,6 +12,8 @@ import { addKey } from "./commands/key.ts";
 import { addLs } from "./commands/ls.ts";
 import { addNetwork } from "./commands/network.ts";
 import { addPause } from "./commands/pause.ts";
+import { addPortForward } from "./commands/port-forward.ts";
+import { addPreview } from "./commands/preview.ts";
 import { addResume } from "./commands/resume.ts";
 import { addRewind } from "./commands/rewind.ts";
 import { addRm } from "./commands/rm.ts";
@@ -44,6 +46,8 @@ const commands = [
   addFork,
   addRewind,
   addSnapshots,
+  addPortForward,
+  addPreview,
   addNetwork,
   addEvents,
   addCredential,

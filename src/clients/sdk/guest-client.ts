@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { ExecResult, type ExecRequest } from "../../resources/process.ts";
 import { Events } from "./events.ts";
 import { Files } from "./files.ts";
+import { Ports } from "./ports.ts";
 import { Processes } from "./processes.ts";
 import { SignIns } from "./sign-ins.ts";
 import type { CallOptions, Transport } from "./transport.ts";
@@ -10,6 +11,7 @@ import type { CallOptions, Transport } from "./transport.ts";
 export class GuestClient {
   readonly processes: Processes;
   readonly files: Files;
+  readonly ports: Ports;
   readonly events: Events;
   readonly signIns: SignIns;
 
@@ -20,6 +22,7 @@ export class GuestClient {
   ) {
     this.processes = new Processes(transport, `${path}/processes`);
     this.files = new Files(transport, `${path}/files`);
+    this.ports = new Ports(transport, `${path}/ports`);
     this.events = new Events(transport, `${path}/events`);
     this.signIns = new SignIns(transport, `${path}/sign-ins`);
   }

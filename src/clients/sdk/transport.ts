@@ -73,6 +73,11 @@ export class Transport {
     throw this.refusal(status, await text(body));
   }
 
+  /** Where a client of the caller's choice sends a request, and with which headers. */
+  locate(path: string): { url: string; headers: Record<string, string> } {
+    return { url: this.#base + path, headers: { authorization: this.#authorization } };
+  }
+
   /** Where a WebSocket connects, and with which headers. */
   webSocket(path: string): { url: string; headers: Record<string, string> } {
     return { url: this.#base.replace(/^http/i, "ws") + path, headers: { authorization: this.#authorization } };

@@ -10,6 +10,7 @@ import { trackRequests } from "./http/lifetime.ts";
 import { observeRequests } from "./http/observe.ts";
 import { answerWithProblems, sendProblem } from "./http/problems.ts";
 import { parseQuery } from "./http/query.ts";
+import { urlToRoute } from "./ports/api-origin.ts";
 import type { HealthOptions } from "./routes/health.ts";
 import { registerRoutes } from "./routes/routes.ts";
 import { openServices, type ServiceOptions } from "./services/services.ts";
@@ -40,6 +41,7 @@ export async function buildApi(options: ApiOptions): Promise<FastifyInstance> {
     return503OnClosing: false,
     exposeHeadRoutes: false,
     routerOptions: { querystringParser: parseQuery, maxParamLength: longestKeyName },
+    rewriteUrl: urlToRoute,
     trustProxy: trustedProxies ?? false,
     // These come before any hook.
     frameworkErrors(error, request, reply) {

@@ -98,7 +98,7 @@ export async function startApi(options?: ReplicaOptions): Promise<TestApi> {
 }
 
 interface ReplicaOptions extends Partial<
-  Pick<ApiOptions, "store" | "coordination" | "clock" | "trustedProxies" | "metricsNeedKey">
+  Pick<ApiOptions, "store" | "coordination" | "clock" | "trustedProxies" | "metricsNeedKey" | "previews">
 > {
   /** By default, coordination is embedded. */
   redis?: RedisOptions;

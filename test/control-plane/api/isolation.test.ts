@@ -44,6 +44,11 @@ const inGuest: Record<string, Attempt[]> = {
   makeDirectory: missing({ json: { path: "a" } }),
   moveFile: missing({ json: { from: "a", to: "b" } }),
 
+  forwardHttp: missing(),
+  // Without an upgrade. The WebSocket is tried with the other tests of ports.
+  forwardTcp: [{ status: 400 }],
+  createPreview: missing(),
+
   readEvents: [...missing(), ...missing({ query: "follow=true" })],
   listSignIns: missing(),
   signOut: missing(),
@@ -177,7 +182,7 @@ test("no operation shows, reaches or changes another tenant's objects, or betray
   for (const { method, path, operationId } of operations) {
     for (const { status, query = "", ...request } of attempts[operationId] ?? []) {
       for (const name of namesToTry(path)) {
-        const route = `${method} ${path.replace("{name}", name).replace("{id}", "sh").replace("{credential}", "box")}?${query}`;
+        const route = `${method} ${path.replace("{name}", name).replace("{id}", "sh").replace("{port}", "80").replace("{credential}", "box")}?${query}`;
         const reply = await api.call(route, { ...request, headers, key: intruder });
         const baseline = await empty.call(route, { ...request, headers, key: alone });
         expect(reply.status, route).toBe(status);

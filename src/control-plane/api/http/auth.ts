@@ -42,8 +42,12 @@ export function callerOf({ key }: Pick<FastifyRequest, "key">): Caller {
   return key.spec;
 }
 
+export function bearerOf({ authorization = "" }: FastifyRequest["headers"]): string | undefined {
+  return /^Bearer +(\S.*)$/i.exec(authorization)?.[1];
+}
+
 async function identify({ headers, server }: FastifyRequest): Promise<ApiKey> {
-  const secret = /^Bearer +(\S.*)$/i.exec(headers.authorization ?? "")?.[1];
+  const secret = bearerOf(headers);
   if (secret === undefined) {
     throw refusal("unauthenticated", "The request has no API key.", "Send the header `Authorization: Bearer KEY`.");
   }

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { portRoutes, type PortRouteOptions } from "../ports/routes.ts";
 import { downloadRoutes } from "./downloads.ts";
 import { eventRoutes, type EventRouteOptions } from "./events.ts";
 import { fileRoutes } from "./files.ts";
@@ -7,13 +8,13 @@ import type { GuestRouteOptions } from "./parameters.ts";
 import { processRoutes } from "./processes.ts";
 import { uploadRoutes } from "./uploads.ts";
 
-interface Owner extends Pick<GuestRouteOptions, "visit">, EventRouteOptions {
+interface Owner extends Pick<GuestRouteOptions, "visit">, Pick<PortRouteOptions, "kind">, EventRouteOptions {
   /** Added to each operation's id, since no two in the OpenAPI document may be the same. */
   idSuffix: string;
 }
 
 /** Every route inside a guest, and its events, for one kind of object that has one. */
-export async function guestRoutes(app: FastifyInstance, { visit, ownerOf, idSuffix }: Owner): Promise<void> {
+export async function guestRoutes(app: FastifyInstance, { kind, visit, ownerOf, idSuffix }: Owner): Promise<void> {
   app.addHook("onRoute", (route) => {
     route.schema = { ...route.schema, operationId: `${route.schema?.operationId ?? ""}${idSuffix}` };
   });
@@ -21,5 +22,6 @@ export async function guestRoutes(app: FastifyInstance, { visit, ownerOf, idSuff
   for (const routes of [processRoutes, outputRoutes, fileRoutes, downloadRoutes, uploadRoutes]) {
     await app.register(routes, options);
   }
+  await app.register(portRoutes, { ...options, kind });
   await app.register(eventRoutes, { ownerOf });
 }

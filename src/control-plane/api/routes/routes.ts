@@ -41,12 +41,14 @@ export async function registerRoutes(app: FastifyInstance, health: HealthOptions
 
   await app.register(guestRoutes, {
     prefix: "/v1/sandboxes/:name",
+    kind: "sandbox",
     idSuffix: "",
     visit: async (request) => ({ guest: await app.context.sandboxes.guest(namedBy(request)) }),
     ownerOf: (key) => ownerOfSandbox(app.context.sandboxes.objects, app.context.sessions.objects, key),
   });
   await app.register(guestRoutes, {
     prefix: "/v1/sessions/:name",
+    kind: "session",
     idSuffix: "InSession",
     visit: (request) => app.context.sessions.visits.begin(namedBy(request), request.ended),
     ownerOf: (key) => ownerOfSession(app.context.sessions.objects, key),

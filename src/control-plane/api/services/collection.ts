@@ -46,18 +46,19 @@ export class Collection<Spec extends object, Status> {
     this.idempotency = new Idempotency(cache);
   }
 
-  /** Cheap, and possibly out of date. */
-  cached(key: ObjectKey): Promise<Resource<Spec, Status> | undefined> {
-    return this.cache.get(key);
+  /** Cheap, and possibly out of date. With a `uid`, here and in `get`, another object of that name does not count. */
+  async cached(key: ObjectKey, uid?: string): Promise<Resource<Spec, Status> | undefined> {
+    const copy = await this.cache.get(key);
+    return uid === undefined || copy?.metadata.uid === uid ? copy : undefined;
   }
 
   find({ namespace, name }: ObjectKey): Promise<Resource<Spec, Status> | undefined> {
     return this.cache.store.get(this.cache.kind, { namespace, name });
   }
 
-  async get(key: ObjectKey): Promise<Resource<Spec, Status>> {
+  async get(key: ObjectKey, uid?: string): Promise<Resource<Spec, Status>> {
     const object = await this.find(key);
-    if (object) return object;
+    if (object && (uid === undefined || object.metadata.uid === uid)) return object;
     throw this.notFound(key.name);
   }
 

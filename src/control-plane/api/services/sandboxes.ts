@@ -67,9 +67,9 @@ export class Sandboxes {
   }
 
   /** The inside of a running sandbox. */
-  async guest(key: ObjectKey): Promise<Guest> {
-    const cached = await this.objects.cached(key);
-    const sandbox = cached && nodeRunning(cached) ? cached : await this.objects.get(key);
+  async guest(key: ObjectKey, uid?: string): Promise<Guest> {
+    const cached = await this.objects.cached(key, uid);
+    const sandbox = cached && nodeRunning(cached) ? cached : await this.objects.get(key, uid);
     const node = nodeRunning(sandbox);
     if (node === undefined) throw notRunning(sandbox);
     return this.guests(node, sandbox.metadata.uid);

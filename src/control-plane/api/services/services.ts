@@ -25,6 +25,7 @@ import type { EventLog } from "../../events/event-log.ts";
 import { SignInDesk } from "../../sign-in/desk.ts";
 import { KeyLapses } from "../key-lapses.ts";
 import { Keyring } from "../keyring.ts";
+import { Previews, type PreviewOptions } from "../ports/previews/previews.ts";
 import { AccessChanges } from "./access.ts";
 import { Admission } from "./admission.ts";
 import { Cache } from "./cache.ts";
@@ -40,7 +41,7 @@ import { Visits } from "./sessions/visits.ts";
 import { Templates } from "./templates.ts";
 import { Tenants, type TenantDefaults } from "./tenants.ts";
 
-export interface ServiceOptions {
+export interface ServiceOptions extends Pick<PreviewOptions, "previews"> {
   store: ResourceStore;
   /** It must not fail. See `failOpen`. */
   coordination: Coordination;
@@ -71,6 +72,7 @@ export interface Services {
   credentials: Credentials;
   access: AccessChanges;
   signIns: SignInDesk;
+  previews: Previews;
   events: EventLog;
   listNodes: (options: ListOptions) => Promise<Page<SandboxNode>>;
 }
@@ -110,6 +112,7 @@ export async function openServices(options: ServiceOptions, signal: AbortSignal)
   const history = new History(sessions, repository, nodes);
   const credentials = new Credentials(credentialObjects, sealer, signingKey);
   const sandboxes = new Sandboxes(sandboxObjects, admission, credentials, tenants, guests);
+  const visits = new Visits(sessions, sandboxObjects, nodes, guests);
   return {
     keyring: new Keyring(keyObjects.cache, clock),
     keyLapses: new KeyLapses(keyObjects.cache, clock),
@@ -121,12 +124,13 @@ export async function openServices(options: ServiceOptions, signal: AbortSignal)
       creation: new Creation(sessions, history, admission, credentials, tenants),
       lifecycle: new Lifecycle(sessions),
       history,
-      visits: new Visits(sessions, sandboxObjects, nodes, guests),
+      visits,
     },
     templates: new Templates(templates),
     credentials,
     access: new AccessChanges(sandboxes, sessions, credentials),
     signIns: new SignInDesk({ ...options, clientSecretOf: (credential) => openClientSecret(sealer, credential) }),
+    previews: new Previews(sandboxes, { objects: sessions, visits }, options),
     events,
     listNodes: (page) => store.list(nodeKind, page),
   };

@@ -30,12 +30,12 @@ export class Visits {
   ) {}
 
   /** Wakes a session that is Idle, and waits for one that is on its way. */
-  async begin(key: ObjectKey, signal: AbortSignal): Promise<Visit> {
-    const cached = await this.objects.cached(key);
+  async begin(key: ObjectKey, signal: AbortSignal, uid?: string): Promise<Visit> {
+    const cached = await this.objects.cached(key, uid);
     const visit = cached && (await this.enter(cached, signal).catch((error: unknown) => this.ifMoved(cached, error)));
     if (visit) return visit;
 
-    return pursue(this.objects, await this.objects.get(key), signal, async (session) => {
+    return pursue(this.objects, await this.objects.get(key, uid), signal, async (session) => {
       await wakeIfIdle(this.objects, session);
       const done = await this.enter(session, signal);
       return done ? { done } : unreachable(session);
