@@ -27,11 +27,11 @@ test.each([
   expect(await api.stored()).toEqual([]);
 });
 
-test("a read key can only look, and not at terminals, nodes, keys or tenants", async () => {
+test("a read key can only look, and not at terminals, ports, nodes, keys or tenants", async () => {
   const api = await startApi();
   const key = await api.addKey("default", "read");
   for (const route of routes) {
-    const looks = /^GET (?!.*(terminal|nodes|keys|tenants))|\/wait$/.test(route);
+    const looks = /^GET (?!.*(terminal|ports|nodes|keys|tenants))|\/wait$/.test(route);
     expect((await api.call(route, { key })).status === 403, route).toBe(!looks);
   }
 });
