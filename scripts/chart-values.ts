@@ -106,7 +106,11 @@ export const ChartValues = z.strictObject({
   }),
   publicUrl: endpoint,
   signingKey: givenSecret,
-  previews: z.strictObject({ url: endpoint, service: z.strictObject({ port: port.min(1), nodePort: port }), ingress }),
+  previews: z.strictObject({
+    url: text.regex(/^(https?:\/\/[^/]+\/?)?$/),
+    service: z.strictObject({ port: port.min(1), nodePort: port }),
+    ingress,
+  }),
   api: z.strictObject({
     ...deployment,
     rateLimit: count,

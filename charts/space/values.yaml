@@ -118,7 +118,8 @@ signingKey:
 
 # Guests' own pages. The API's pods serve them on a port of their own, and they must never share the API's origin.
 previews:
-  # Where a browser reaches that port. If empty, it is the host of the Ingress below.
+  # Where a browser reaches that port, with no path. If empty, it is the host of the Ingress below.
+  # A host that starts with "*." gives each preview an origin of its own.
   url: ""
   # On the API's Service.
   service:

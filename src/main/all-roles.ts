@@ -2,17 +2,17 @@ import type { Server } from "node:http";
 import type { Logger } from "pino";
 import type { Registry } from "prom-client";
 import type { ListenAddress } from "../clients/cli/host.ts";
+import { buildPreviewServer } from "../control-plane/api/ports/previews/server.ts";
 import { buildApi } from "../control-plane/api/server.ts";
 import { startController } from "../control-plane/controller/controller.ts";
 import { openSealer } from "../control-plane/credentials/sealer.ts";
 import { openEventLog } from "../control-plane/events/event-log.ts";
 import type { Clock } from "../resources/clock.ts";
-import { SpaceError, toError } from "../resources/errors.ts";
 import { openEmbeddedCoordination } from "../storage/coordination/embedded.ts";
 import { openRepository } from "../storage/snapshots/open.ts";
 import type { ResourceStore } from "../storage/store/store.ts";
 import { openIdentity } from "./local/identity.ts";
-import { urlOf } from "./local/listeners.ts";
+import { cannotListen, isLoopback, listenForPreviews, urlOf } from "./local/listeners.ts";
 import { startNodeRole } from "./node-role.ts";
 import { gatewayOf } from "./open-gateway.ts";
 import { outboundOf } from "./open-outbound.ts";
@@ -32,7 +32,11 @@ export interface Wiring {
 }
 
 /** Runs the node, the controller and the API in this process. The API comes last, so what answers is ready. */
-export async function startAllRoles(settings: Settings, listen: ListenAddress, wiring: Wiring): Promise<Server> {
+export async function startAllRoles(
+  settings: Settings,
+  listen: ListenAddress,
+  wiring: Wiring,
+): Promise<{ api: Server; previews: Server }> {
   const { store, logger, metrics, clock, teardown, leaving } = wiring;
   const { defaultIsolation, tenantDefaults, upkeepSeconds } = settings;
   const forRole = (role: string) => ({ store, metrics, clock, logger: logger.child({ role }) });
@@ -61,21 +65,25 @@ export async function startAllRoles(settings: Settings, listen: ListenAddress, w
   teardown.add(() => controller.stop());
 
   const isReady = () => !leaving.aborted;
+  let previewUrl = settings.previews.url;
+  const isLocal = previewUrl === undefined && isLoopback(settings.previews.listen ?? listen);
   const api = await buildApi({
     ...forRole("api"),
     ...{ guests, nodes, repository: openRepository({ blobs, keys: keys.open, clock }) },
     ...shared,
     sealer: openSealer(keys, store),
+    previews: { url: () => previewUrl, isLocal },
     coordination,
     defaultIsolation,
     tenantDefaults,
     isReady,
   });
   teardown.add(() => api.close());
-  await api.listen(listen).catch((cause: unknown) => {
-    const message = `Cannot listen on ${listen.host}:${listen.port} (${toError(cause).message}). Give another --listen.`;
-    throw new SpaceError("setup_failed", message, { cause });
-  });
+  const { server: previews, close } = buildPreviewServer(api);
+  teardown.add(close);
+  await api.listen(listen).catch(cannotListen(listen, "--listen"));
   publicUrl ??= urlOf(api.server);
-  return api.server;
+  await listenForPreviews(previews, { given: settings.previews.listen, api: api.server, home: settings.home });
+  previewUrl ??= urlOf(previews);
+  return { api: api.server, previews };
 }

@@ -103,11 +103,18 @@ async function runUntilLeaving(settings: Settings, options: ServeOptions, logger
     failure ??= error;
     leave("uncaught error");
   });
-  const http = await startAllRoles(settings, options.listen, { store, logger, metrics, clock, teardown, leaving });
-  activity.follow(http);
-  const url = urlOf(http);
+  const { api, previews } = await startAllRoles(settings, options.listen, {
+    store,
+    logger,
+    metrics,
+    clock,
+    teardown,
+    leaving,
+  });
+  for (const server of [api, previews]) activity.follow(server);
+  const url = urlOf(api);
   control.announce({ url, apiKey, build, pid: process.pid });
-  logger.info({ url, keyFile, build }, "SPACE is ready");
+  logger.info({ url, previewUrl: urlOf(previews), keyFile, build }, "SPACE is ready");
 
   if (options.background) {
     // It outlives the command that started it, and must not keep that one's folder busy.

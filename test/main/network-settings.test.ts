@@ -35,6 +35,10 @@ test("a proxy's URL that is refused is not repeated, since it may hold a passwor
   );
 });
 
+test("previews may have a wildcard host", () => {
+  expect(read({ SPACE_PREVIEW_URL: "https://*.previews.test/" }).previews.url).toBe("https://*.previews.test");
+});
+
 test.for<[NodeJS.ProcessEnv, string]>([
   [{ SPACE_EGRESS_HOSTS: "a.test=b.test" }, 'SPACE_EGRESS_HOSTS: "a.test=b.test" is not NAME=ADDRESS'],
   [{ SPACE_EGRESS_PRIVATE: "10.0.0.0/8,10.0.0.1" }, 'SPACE_EGRESS_PRIVATE: "10.0.0.1" is not a CIDR'],

@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { z } from "zod";
 import { installOperatorKey } from "../../control-plane/api/api-keys.ts";
+import { buildPreviewServer } from "../../control-plane/api/ports/previews/server.ts";
 import { buildApi } from "../../control-plane/api/server.ts";
 import { openSealer } from "../../control-plane/credentials/sealer.ts";
 import { openEventLog } from "../../control-plane/events/event-log.ts";
@@ -13,6 +15,8 @@ import { openBlobs, openKeys } from "../open-storage.ts";
 import type { RoleContext } from "./context.ts";
 import { openCoordination } from "./coordination.ts";
 import { readTlsDirectory } from "./tls.ts";
+
+const previewPort = 8081;
 
 const variables = {
   SPACE_API_PORT: z.coerce.number().int().min(0).max(65535).default(8080),
@@ -66,6 +70,7 @@ export async function start(context: RoleContext): Promise<void> {
     outbound,
     signingKey,
     publicUrl: () => settings.publicUrl,
+    previews: { url: () => settings.previews.url },
     logger,
     metrics,
     clock,
@@ -78,6 +83,10 @@ export async function start(context: RoleContext): Promise<void> {
     isReady: () => !leaving.aborted,
   });
   teardown.add(() => api.close());
+  const previews = buildPreviewServer(api);
+  teardown.add(() => previews.close());
+  // With no host, it takes both families if the kernel has them.
+  await once(previews.server.listen(settings.previews.listen ?? { port: previewPort }), "listening");
   const port = set.SPACE_API_PORT;
   // Both families, unless the kernel has no IPv6.
   await api.listen({ host: "::", port }).catch(() => api.listen({ host: "0.0.0.0", port }));
