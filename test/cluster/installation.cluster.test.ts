@@ -4,6 +4,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { reach } from "./support/cluster.ts";
 import { inRelease, readSecret, readyPods, type Pod } from "./support/release.ts";
 
+const accountFolder = "/var/run/secrets/kubernetes.io/serviceaccount";
+
 async function reachPod({ address }: Pod, port: number) {
   const forward = await reach(address, port);
   onTestFinished(forward.close);
@@ -51,6 +53,26 @@ test.each([
     const { url } = await reachPod(pod, port);
     await expect.poll(async () => (await fetch(`${url}/metrics`)).text()).toMatch(metric);
   }
+});
+
+test("a node's own token opens no Secret, Credential or sign-in", async () => {
+  const [{ name }] = await readyPods("node");
+  const script = `
+    const token = require("node:fs").readFileSync("${accountFolder}/token", "utf8");
+    const ask = (path) => fetch("https://kubernetes.default.svc" + path, { headers: { authorization: "Bearer " + token } });
+    Promise.all(process.argv.slice(1).map(ask)).then((replies) => console.log(replies.map(({ status }) => status).join()));`;
+  const kinds = ["sandboxes", "credentials", "sandboxsignins"].map((plural) => `/apis/space.dev/v1alpha1/${plural}`);
+  const secrets = ["space/secrets/space-egress-ca", "default/secrets/any"].map((path) => `/api/v1/namespaces/${path}`);
+  const command = [
+    "env",
+    `NODE_EXTRA_CA_CERTS=${accountFolder}/ca.crt`,
+    "node",
+    "--eval",
+    script,
+    ...kinds,
+    ...secrets,
+  ];
+  expect(await inRelease("exec", name, "-c", "agent", "--", ...command)).toBe("200,403,403,403,403\n");
 });
 
 test("the agent has no privileges, and the supervisor neither a token nor this machine's KVM", async () => {

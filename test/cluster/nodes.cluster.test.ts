@@ -1,7 +1,9 @@
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { advanceWitness } from "../support/witness.ts";
 import { kubectl, nodeNamed } from "./support/cluster.ts";
+import { deleteCredentials } from "./support/credentials.ts";
 import { nodeNames } from "./support/layout.ts";
+import { besideHost, startOutside } from "./support/outside.ts";
 import { connectApi, readyPods, values, type Api } from "./support/release.ts";
 import {
   countVms,
@@ -125,8 +127,27 @@ test("a cordoned node keeps its sandboxes and takes no more, and a drain waits f
   expect(await sessionStatus("work")).not.toHaveProperty("rolledBack");
 });
 
-test("a node that is cut off fails its sandboxes and loses its session, and commits nothing on its return", async () => {
+/** Has a sandbox use a credential over and over, at a host that its node reaches even when it is cut off. */
+async function keepCalling(name: string) {
+  const outside = await startOutside(nodeNamed(node));
+  onTestFinished(outside.stop);
+  const { host, port, url, requests } = await outside.serve(besideHost);
+  await api.client.credentials.create({ name: "beside", hosts: [host], env: "TOKEN", value: "dummy-secret" });
+  onTestFinished(deleteCredentials);
+  await api.client.sandboxes.patch(name, { network: { allow: [{ host, ports: [port] }] }, credentials: ["beside"] });
+  const use = `curl -so /dev/null -w %{http_code} -H "Authorization: $TOKEN" ${url}`;
+  await api.client.sandbox(name).processes.start({ command: `while sleep 1; do curl -s ${url}/$(${use}); done` });
+  return {
+    uses: () => requests.filter(({ headers }) => headers.authorization === "dummy-secret").length,
+    /** The guest reports each in a call of its own, with no credential. */
+    refusals: () => requests.filter((request) => request.url === "/503").length,
+  };
+}
+
+test("a node that is cut off loses its sandboxes, credentials and session, and commits nothing on its return", async () => {
   const witness = await createWithSession(["stranded", "forgotten"]);
+  const calls = await keepCalling("forgotten");
+  await expect.poll(calls.uses).toBeGreaterThan(0);
   await api.client.sessions.snapshot("work");
   // From here on, the node always has a snapshot that it wants to commit.
   await patchSession("work", { snapshots: { intervalSeconds: 5 } });
@@ -137,6 +158,7 @@ test("a node that is cut off fails its sandboxes and loses its session, and comm
   await expect
     .poll(async () => (await readSandbox("stranded")).status)
     .toMatchObject({ phase: "Failed", reason: "NodeLost", message: expect.stringContaining(node) });
+  const atLoss = { uses: calls.uses(), refusals: calls.refusals() };
   await expect.poll(() => shell("stranded", "true")).toMatch(/^(sandbox_lost|not_running)$/);
   await deleteSandboxes("stranded");
   expect(await api.client.sandboxes.create({ name: "next" })).toMatchObject({ placement: { node: bystander } });
@@ -148,6 +170,8 @@ test("a node that is cut off fails its sandboxes and loses its session, and comm
   await api.client.sessions.pause("work");
   const history = await api.client.sessions.snapshots("work");
   await expectVms(3);
+  await expect.poll(calls.refusals).toBeGreaterThan(atLoss.refusals);
+  expect(calls.uses()).toBe(atLoss.uses);
 
   await nodeNamed(node).reconnect();
   await expectVms(0);
