@@ -59,7 +59,10 @@ export async function forwardHttp(guest: Guest, crossing: Crossing, exchange: Ex
     let interimReplies = 0;
     outgoing.on("information", () => ++interimReplies > mostInterimReplies && fail());
     outgoing.on("upgrade", (accepted, _, early) => {
-      if (!wantsWebSocket || !isWebSocket(accepted)) return fail();
+      if (!wantsWebSocket || !isWebSocket(accepted)) {
+        fail();
+        return;
+      }
       reply = accepted;
       tunnel.off("error", fail).unshift(early);
       switchProtocols(exchange, crossing.outward(fromGuest(accepted.rawHeaders)), tunnel);
@@ -67,7 +70,10 @@ export async function forwardHttp(guest: Guest, crossing: Crossing, exchange: Ex
     });
     outgoing.on("response", (incoming) => {
       incoming.on("error", fail);
-      if (tunnel.destroyed || !canRelay(incoming)) return fail();
+      if (tunnel.destroyed || !canRelay(incoming)) {
+        fail();
+        return;
+      }
       reply = incoming;
       signal.addEventListener("abort", () => response.writableFinished || cut(exchange));
       relay(incoming, crossing, exchange);

@@ -48,16 +48,22 @@ export const serveTcp = (listener: (socket: Socket) => void) =>
   listen(createTcpServer({ allowHalfOpen: true }, listener));
 
 /** Answers each request with these bytes, and closes. */
-export const serveBytes = (reply: string) => serveTcp((socket) => socket.once("data", () => socket.end(reply, "latin1")));
+export const serveBytes = (reply: string) =>
+  serveTcp((socket) => socket.once("data", () => socket.end(reply, "latin1")));
 
 /** Echoes bodies and WebSocket messages, and keeps the head of each request. */
 export async function serveEcho() {
   const seen: IncomingMessage[] = [];
   const server = createServer((incoming, response) => (seen.push(incoming), incoming.pipe(response)));
-  new WebSocketServer({ server, handleProtocols: (offered) => [...offered].at(-1)! }).on("connection", (ws, incoming) => {
-    seen.push(incoming);
-    ws.on("message", (data, binary) => (String(data) === "bye" ? ws.close(4321, "as asked") : ws.send(data, { binary })));
-  });
+  new WebSocketServer({ server, handleProtocols: (offered) => [...offered].at(-1)! }).on(
+    "connection",
+    (ws, incoming) => {
+      seen.push(incoming);
+      ws.on("message", (data, binary) =>
+        String(data) === "bye" ? ws.close(4321, "as asked") : ws.send(data, { binary }),
+      );
+    },
+  );
   return { port: await listen(server), seen };
 }
 
@@ -72,7 +78,8 @@ export async function startWithBox(options?: Parameters<typeof startReplica>[1])
   const mount = (port: number) => `/v1/sandboxes/box/ports/${port}/http`;
   const ask = (port: number, path = "/", { headers, ...rest }: Sent = {}) =>
     send(api.url, { path: mount(port) + path, headers: { ...auth, ...headers }, ...rest });
-  const wsUrl = (port: number, rest: string) => `${api.url.replace("http", "ws")}/v1/sandboxes/box/ports/${port}/${rest}`;
+  const wsUrl = (port: number, rest: string) =>
+    `${api.url.replace("http", "ws")}/v1/sandboxes/box/ports/${port}/${rest}`;
   return { backend, api, client, ports: client.sandbox("box").ports, auth, mount, ask, wsUrl };
 }
 

@@ -40,8 +40,19 @@ test("methods, paths, queries and bodies arrive as they were sent", async () => 
 test("the API key stays outside, and the guest can be given an Authorization of its own", async () => {
   const { api, ask, ports } = await startWithBox();
   const { port, seen } = await serveEcho();
-  await ask(port, "/", { headers: { "x-api-key": api.operatorKey, "X-Twice": ["1", "2"], "proxy-authorization": "p" } });
-  expect(seen[0]!.rawHeaders).toEqual(["Host", `localhost:${port}`, "X-Twice", "1", "X-Twice", "2", "Connection", "close"]);
+  await ask(port, "/", {
+    headers: { "x-api-key": api.operatorKey, "X-Twice": ["1", "2"], "proxy-authorization": "p" },
+  });
+  expect(seen[0]!.rawHeaders).toEqual([
+    "Host",
+    `localhost:${port}`,
+    "X-Twice",
+    "1",
+    "X-Twice",
+    "2",
+    "Connection",
+    "close",
+  ]);
 
   await ports.fetch(port, "/../../../../keys", { headers: { authorization: "Basic b3du" } });
   expect(seen[1]).toMatchObject({ url: "/keys", headers: { authorization: "Basic b3du" } });
@@ -144,7 +155,9 @@ test("a body that is cut never looks whole, whichever way it goes", async () => 
   expect(String((await ask(await serveBytes("HTTP/1.0 200 OK\r\n\r\nwhole"))).bytes)).toBe("whole");
 
   let guestSide!: Socket;
-  const port = await serveTcp((socket) => (guestSide = socket).once("data", () => socket.write("HTTP/1.0 200 OK\r\n\r\n")));
+  const port = await serveTcp((socket) =>
+    (guestSide = socket).once("data", () => socket.write("HTTP/1.0 200 OK\r\n\r\n")),
+  );
   const unframed = await ports.fetch(port);
   guestSide.resetAndDestroy();
   await expect(unframed.text()).rejects.toThrow();

@@ -39,7 +39,10 @@ test("a token fits in a DNS label, and no changed or foreign one is read", () =>
   expect(token).toMatch(/^[0-9a-z]{1,63}$/);
   expect(readGrant(key, token)).toEqual(grant);
   expect(readGrant(randomBytes(32), token)).toBeUndefined();
-  const changed = Array.from(token, (digit, at) => token.slice(0, at) + (digit === "0" ? "1" : "0") + token.slice(at + 1));
+  const changed = Array.from(
+    token,
+    (digit, at) => token.slice(0, at) + (digit === "0" ? "1" : "0") + token.slice(at + 1),
+  );
   for (const other of [...changed, "z".repeat(61), `${token}0`, ""]) expect(readGrant(key, other)).toBeUndefined();
 });
 
@@ -138,7 +141,11 @@ test("under a wildcard each preview has an origin, which its cookies cannot leav
   expect(url).toMatch(/^https:\/\/\w{61}\.previews\.example\.net\/$/);
   const { headers, bytes } = await visit(`${url}app.js`, { ...navigation, cookie: "id=1" });
   expect(headers).toMatchObject({ location: `${url}login`, "set-cookie": ["id=1; HttpOnly"] });
-  expect([headers["referrer-policy"], headers["clear-site-data"], String(bytes)]).toEqual(["same-origin", undefined, "id=1"]);
+  expect([headers["referrer-policy"], headers["clear-site-data"], String(bytes)]).toEqual([
+    "same-origin",
+    undefined,
+    "id=1",
+  ]);
   expect((await visit(`https://x.previews.example.net/${tokenIn(url)}/`)).status).toBe(401);
 });
 
