@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
-import { isErrorCode, SpaceError } from "../resources/errors.ts";
+import { hasCode, isErrorCode, SpaceError } from "../resources/errors.ts";
 
 /** The subprotocol in which each direction ends by itself, with the text frame `end`. */
 export const halfCloseProtocol = "space.tcp.v1";
@@ -72,8 +72,13 @@ function cut(cause?: Error): SpaceError {
   return new SpaceError("connection_reset", "The connection was cut before it had ended.", { cause });
 }
 
+/** Whether an error says more than that a connection broke, as a pause or a revoked key does. */
+export function explainsCut(error: unknown): error is SpaceError {
+  return error instanceof SpaceError && !hasCode(error, "internal", "link_reset");
+}
+
 function reasonFor(error: Error | null): string {
-  const { code, message } = error instanceof SpaceError && error.code !== "internal" ? error : cut();
+  const { code, message } = explainsCut(error) ? error : cut();
   return `${code}: ${message}`.replace(/[^ -~]/g, "?").slice(0, longestReasonBytes);
 }
 

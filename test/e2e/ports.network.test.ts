@@ -94,6 +94,7 @@ test("bytes are exact both ways, and a reset is not an end", async () => {
   const doomed = await ports.connect(7001);
   doomed.write("x");
   await expect(text(doomed)).rejects.toMatchObject({ code: "connection_reset" });
+  await expect(ports.fetch(7001)).rejects.toMatchObject({ code: "bad_reply" });
 });
 
 test("space port-forward says where it listens, and carries half-closed connections", async () => {

@@ -1,6 +1,7 @@
 import { request as httpRequest, type ClientRequest, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import type { Guest } from "../../../protocol/guest.ts";
+import { explainsCut } from "../../../protocol/tcp-over-websocket.ts";
 import { openTunnel } from "../../../protocol/tunnel.ts";
 import type { Clock } from "../../../resources/clock.ts";
 import { SpaceError } from "../../../resources/errors.ts";
@@ -48,7 +49,7 @@ export async function forwardHttp(guest: Guest, crossing: Crossing, exchange: Ex
     function fail(cause?: Error): void {
       if (reply?.complete) return;
       if (reply) cut(exchange);
-      else reject(cause instanceof SpaceError && cause.code !== "internal" ? cause : noReply(crossing.port, cause));
+      else reject(explainsCut(cause) ? cause : noReply(crossing.port, cause));
       tunnel.destroy();
     }
     // First, because Node takes a failure for the end of a body that has no stated length.
