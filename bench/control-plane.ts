@@ -7,6 +7,7 @@ import { SpaceClient } from "../src/clients/sdk/client.ts";
 import { generateApiKey, installOperatorKey } from "../src/control-plane/api/api-keys.ts";
 import { buildApi } from "../src/control-plane/api/server.ts";
 import { startReplica } from "../src/control-plane/controller/cluster/replica.ts";
+import { openSealer } from "../src/control-plane/credentials/sealer.ts";
 import { Teardown } from "../src/main/teardown.ts";
 import { systemClock as clock } from "../src/resources/clock.ts";
 import { sandboxKind, SandboxSpec, transition, vmFinalizer } from "../src/resources/sandbox.ts";
@@ -172,11 +173,12 @@ async function withControlPlane<T>(cluster: TestCluster, work: (client: SpaceCli
 
     const apiKey = generateApiKey();
     await installOperatorKey(apiStore, apiKey);
-    const { blobs, keys, nodes } = withoutSessions();
+    const { blobs, keys, ...doubles } = withoutSessions();
     const api = await buildApi({
       ...common,
+      ...doubles,
       store: apiStore,
-      nodes,
+      sealer: openSealer(keys, apiStore),
       repository: openRepository({ blobs, keys: keys.open, clock }),
       coordination: openEmbeddedCoordination(clock),
       tenantDefaults: { quotas: {}, requestsPerSecond: 0 },

@@ -24,7 +24,8 @@ export interface TestServer {
 
 /** This process's environment, less whatever would lead a test to the developer's own server. */
 export function testEnvironment(extra: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
-  const ownSettings = /^SPACE_(URL|API_KEY|HOME|STORE|LOG_LEVEL|S3_.*|KMS_ENDPOINT|KEY_FILE|DEFAULT_KEY|EGRESS_.*|PUBLIC_URL|PREVIEW_.*)$/;
+  const ownSettings =
+    /^SPACE_(URL|API_KEY|HOME|STORE|LOG_LEVEL|S3_.*|KMS_ENDPOINT|KEY_FILE|DEFAULT_KEY|EGRESS_.*|PUBLIC_URL|PREVIEW_.*)$/;
   const inherited = Object.entries(process.env).filter(([name]) => !ownSettings.test(name));
   return { SPACE_KVM: "off", ...Object.fromEntries(inherited), ...extra };
 }

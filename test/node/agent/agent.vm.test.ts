@@ -4,8 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { expect, it, onTestFinished } from "vitest";
+import { createEgressRoot, openAuthorityIssuer } from "../../../src/control-plane/installation/egress-authority.ts";
 import { startAgent } from "../../../src/node/agent/agent.ts";
+import { defaultEgressLimits } from "../../../src/node/gateway/limits.ts";
+import { openGateway } from "../../../src/node/gateway/open.ts";
 import { connectSupervisor, serveSupervisor } from "../../../src/node/supervisor/socket.ts";
+import { openOutbound } from "../../../src/protocol/outbound/open.ts";
 import { systemClock } from "../../../src/resources/clock.ts";
 import { nodeKind } from "../../../src/resources/node.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
@@ -17,6 +21,8 @@ import { vmmsOf } from "../../support/host-processes.ts";
 import { openLocalNode } from "../../support/local-node.ts";
 import { scaled } from "../../support/scale.ts";
 
+const authority = await openAuthorityIssuer(await createEgressRoot(systemClock), systemClock).loanFor("n");
+const outbound = openOutbound({ hosts: {}, opened: [] });
 const call = () => ({ signal: new AbortController().signal });
 
 /** A real supervisor behind its socket, as in a node's pod, and a way to start agents beside it. */
@@ -41,10 +47,12 @@ async function openPod() {
       baseWarmPool,
       store: agentStore,
       blobs: openDirectoryBlobs(join(node.home, "blobs")),
+      gateway: openGateway({ outbound, limits: defaultEgressLimits, clock: systemClock, logger, metrics }),
       metrics,
       logger,
       clock: systemClock,
     });
+    await agent.control.lend({ keys: {}, revoked: [], gateway: { authority, credentials: {} } }, call());
     /** With its connection gone first, it can tidy nothing, as if it had been killed. */
     const kill = () => (close(), agent.stop("leave").catch(() => {}));
     onTestFinished(kill);

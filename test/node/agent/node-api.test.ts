@@ -23,7 +23,7 @@ async function connect(fakeGuest, { client = ours.api, server = ours.node } = {}
     return fakeGuest;
   });
   const fakeControl = {
-    lend: vi.fn(async () => ({})),
+    lend: vi.fn(async () => ({ nowMs: 0 })),
     touch: vi.fn(async () => ({})),
     snapshot: () => Promise.reject(new SpaceError("storage_full", "Full.")),
   };
