@@ -29,11 +29,10 @@ export interface CredentialLoan {
 /** What a node's gateway is lent. */
 export interface GatewayLoans {
   authority: AuthorityLoan;
-  /**
-   * By the uid of each sandbox on the node that names any. A sandbox that is left out loses all. A name that is left out
-   * is no news, so its last loan runs on unrenewed.
-   */
+  /** By the uid of each sandbox on the node that names any. What is neither here nor awaited is withdrawn. */
   credentials: Record<string, CredentialLoan[]>;
+  /** By the same uids: the names of which there is no news yet. The last loan of each runs on unrenewed. */
+  awaited?: Record<string, string[]> | undefined;
   /**
    * The `nowMs` of the node's last answer, from which the credentials' time runs. A call that was held up on its way
    * therefore lends for no longer, and the two clocks need not agree. Without it, no value is used.

@@ -6,34 +6,40 @@ import type { Consignment } from "../credentials/deliveries.ts";
 import { grantOf } from "../credentials/grants.ts";
 import { editionOf } from "../credentials/values.ts";
 import type { World } from "../world.ts";
+import { withinBudget } from "./budget.ts";
 
 export interface CredentialLoans extends Consignment {
-  bySandbox: GatewayLoans["credentials"];
+  forGateway: Pick<GatewayLoans, "credentials" | "awaited">;
 }
 
 /**
- * From memory alone, so that no credential holds up another. One that is not loaded yet is left out, which a node takes
- * as no news. `ageMs` is how long ago the time began from which the node counts.
+ * From memory alone, so that no credential holds up another. One that is not loaded yet is named as awaited. `ageMs` is
+ * how long ago the time began from which the node counts.
  */
 export async function credentialLoansFor(world: World, sandboxes: Sandbox[], ageMs: number): Promise<CredentialLoans> {
   const asked = sandboxes.flatMap((sandbox) =>
     (grantOf(sandbox)?.credentials ?? []).map(async (key) => {
       const credential = world.credentials.get(key);
-      return { sandbox, key, credential, supply: credential ? await supplyOf(world, credential, sandbox) : missing };
+      const supply = credential ? await supplyOf(world, credential, sandbox) : missing;
+      return { uid: sandbox.metadata.uid, key, credential, supply };
     }),
   );
-  const loans: CredentialLoans = { bySandbox: {}, editions: new Map(), awaited: new Set() };
-  for (const { sandbox, key, credential, supply } of await Promise.all(asked)) {
-    const ofSandbox = (loans.bySandbox[sandbox.metadata.uid] ??= []);
+  const consignment: Consignment = { editions: new Map(), awaited: new Set() };
+  const awaited: Record<string, string[]> = {};
+  const known: { uid: string; tenant: string; loan: CredentialLoan }[] = [];
+  for (const { uid, key, credential, supply } of await Promise.all(asked)) {
     // An edition that has been replaced meanwhile may be reported as gone already.
-    if (!supply || editionOf(world.credentials.get(key)) !== editionOf(credential)) {
-      loans.awaited.add(keyOf(key));
-      continue;
+    if (supply && editionOf(world.credentials.get(key)) === editionOf(credential)) {
+      known.push({ uid, tenant: key.namespace ?? "", loan: loanOf(key.name, credential, backdated(supply, ageMs)) });
+      consignment.editions.set(keyOf(key), editionOf(credential));
+    } else {
+      (awaited[uid] ??= []).push(key.name);
+      consignment.awaited.add(keyOf(key));
     }
-    ofSandbox.push(loanOf(key.name, credential, backdated(supply, ageMs)));
-    loans.editions.set(keyOf(key), editionOf(credential));
   }
-  return loans;
+  const credentials: GatewayLoans["credentials"] = {};
+  for (const { uid, loan } of withinBudget(known)) (credentials[uid] ??= []).push(loan);
+  return { ...consignment, forGateway: { credentials, awaited } };
 }
 
 const missing: CredentialSupply = { state: "unavailable", message: "It does not exist, or has been deleted." };

@@ -38,7 +38,7 @@ export function loanReconciler(world: World, queue: WorkQueue): Reconciler {
     const last = answers.get(node);
     const sandboxes = placed.of(node);
     const credentials = await credentialLoansFor(world, last ? sandboxes : [], last ? clock.now() - last.heardMs : 0);
-    const gateway = { authority, credentials: credentials.bySandbox, sinceMs: last?.nodeMs };
+    const gateway = { authority, ...credentials.forGateway, sinceMs: last?.nodeMs };
 
     deliveries.sending(node, credentials);
     const { nowMs } = await withDeadline(world, lendingIntervalMs, (call) =>
@@ -47,7 +47,7 @@ export function loanReconciler(world: World, queue: WorkQueue): Reconciler {
     answers.set(node, { nodeMs: nowMs, heardMs: clock.now() });
     if (!last || nowMs < last.nodeMs || nowMs - last.nodeMs > staleMs) return false;
     deliveries.arrived(node, credentials);
-    signIns.lent(credentials.bySandbox);
+    signIns.lent(gateway.credentials);
     return true;
   }
 

@@ -23,7 +23,7 @@ export class Borrowings {
   /** By sandbox, and then by name. */
   private readonly held = new Map<string, Map<string, Held>>();
   private newestMs = -Infinity;
-  private readonly listeners = new Set<() => void>();
+  private readonly listeners = new Map<() => void, string>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -31,40 +31,38 @@ export class Borrowings {
     return [...(this.held.get(sandboxUid)?.values() ?? [])].map(({ loan }) => loan);
   }
 
-  /** Gives the function that unsubscribes. */
-  subscribe(listener: () => void): () => void {
-    this.listeners.add(listener);
+  /** Calls `listener` when what a sandbox is lent may have changed. Gives the function that unsubscribes. */
+  subscribe(sandboxUid: string, listener: () => void): () => void {
+    this.listeners.set(listener, sandboxUid);
     return () => this.listeners.delete(listener);
   }
 
   /** Credentials that come too late, or after newer ones, change nothing. The controller then lends again. */
-  accept({ authority, credentials, sinceMs = -Infinity }: GatewayLoans): void {
+  accept({ authority, credentials, awaited = {}, sinceMs = -Infinity }: GatewayLoans): void {
     this.rootCertificate = authority.root;
     const nowMs = this.clock.now();
     const leftMs = credentialLoanMs - Math.max(nowMs - sinceMs, 0);
     const wasSetBack = nowMs < this.newestMs;
     if (leftMs > 0 && (sinceMs >= this.newestMs || wasSetBack)) {
       this.newestMs = sinceMs;
-      for (const uid of this.held.keys()) if (!Object.hasOwn(credentials, uid)) this.forgetAll(uid);
+      for (const uid of this.held.keys()) this.forget(uid, awaited[uid]);
       for (const [uid, loans] of Object.entries(credentials)) for (const loan of loans) this.hold(uid, loan, leftMs);
     }
-    this.announce();
-  }
-
-  /** For a credential that a sandbox no longer names. If it is named again, it must be lent again. */
-  forget(sandboxUid: string, name: string): void {
-    const byName = this.held.get(sandboxUid);
-    byName?.get(name)?.cancelLapse?.();
-    byName?.delete(name);
+    for (const listener of this.listeners.keys()) listener();
   }
 
   close(): void {
-    for (const uid of this.held.keys()) this.forgetAll(uid);
+    for (const uid of this.held.keys()) this.forget(uid);
   }
 
-  private forgetAll(sandboxUid: string): void {
-    for (const { name } of this.of(sandboxUid)) this.forget(sandboxUid, name);
-    this.held.delete(sandboxUid);
+  private forget(sandboxUid: string, kept: string[] = []): void {
+    const byName = this.held.get(sandboxUid);
+    for (const [name, { cancelLapse }] of byName ?? []) {
+      if (kept.includes(name)) continue;
+      cancelLapse?.();
+      byName?.delete(name);
+    }
+    if (byName?.size === 0) this.held.delete(sandboxUid);
   }
 
   private hold(sandboxUid: string, loan: CredentialLoan, leftMs: number): void {
@@ -75,11 +73,7 @@ export class Borrowings {
     if (loan.supply.state !== "ready") return;
     held.cancelLapse = this.clock.after(Math.min(loan.supply.forMs ?? leftMs, leftMs), () => {
       byName.set(loan.name, { loan: { ...loan, supply: lapsed } });
-      this.announce();
+      for (const [listener, uid] of this.listeners) if (uid === sandboxUid) listener();
     });
-  }
-
-  private announce(): void {
-    for (const listener of this.listeners) listener();
   }
 }

@@ -42,7 +42,7 @@ export class SandboxAccess {
     this.lent = new Promise((resolve) => (this.markLent = resolve));
     this.uid = metadata.uid;
     this.wishes = spec;
-    this.unsubscribe = options.borrowings.subscribe(() => this.refresh());
+    this.unsubscribe = options.borrowings.subscribe(this.uid, () => this.refresh());
     this.refresh();
   }
 
@@ -53,9 +53,6 @@ export class SandboxAccess {
 
   /** What is taken away is gone on return, whatever the guest or the controller is doing. */
   follow(wishes: Wishes): void {
-    for (const name of this.wishes.credentials ?? []) {
-      if (!wishes.credentials?.includes(name)) this.options.borrowings.forget(this.uid, name);
-    }
     this.wishes = wishes;
     if (!this.isClosed) this.refresh();
   }

@@ -90,6 +90,7 @@ test("a new leader withdraws nothing that it has yet to load, and that holds up 
   h.secret.entry = "hangs";
   await h.whileStopped(() => Promise.resolve(h.node.gatewayLoans.splice(0)));
   await h.isLent(uid, "value");
+  expect(h.lastLoans()?.awaited).toEqual({ [uid]: ["slow"] });
   expect(JSON.stringify(h.node.gatewayLoans)).not.toContain("unavailable");
   await h.pass(8000);
   await h.settles("slow", "SecretUnavailable");
@@ -124,4 +125,17 @@ test("a sealed value whose hosts were edited is lent to nobody until that is und
   await h.isLent(uid, "unavailable");
   await h.change(credentialKind, "a", ({ spec }) => spec.hosts.pop());
   await h.isLent(uid, "value");
+});
+
+test("however much its sandboxes name, a node's loans fit in one call", async () => {
+  const names = Array.from({ length: 32 }, (_, index) => `large-${index}`);
+  await Promise.all(names.map((name) => h.addSealed(name, "x".repeat(16_384))));
+  await Promise.all(names.map((name) => h.settles(name, "Available")));
+  await Promise.all(Array.from({ length: 33 }, (_, index) => h.sandbox(`user-${index}`, names)));
+
+  const lent = () => Object.values(h.lastLoans()?.credentials ?? {}).flat();
+  await eventually(() => lent().length).toBe(33 * 32);
+  expect(JSON.stringify(h.lastLoans()).length).toBeLessThan(16 * 2 ** 20);
+  expect(lent().at(0)?.supply.state).toBe("ready");
+  expect(lent().at(-1)?.supply).toEqual({ state: "unavailable", message: expect.stringContaining("too much") });
 });

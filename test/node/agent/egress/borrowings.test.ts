@@ -3,12 +3,14 @@ import { Borrowings } from "../../../../src/node/agent/egress/borrowings.ts";
 import { credentialLoanMs } from "../../../../src/protocol/loans.ts";
 import { ManualClock } from "../../../support/manual-clock.ts";
 
+const authority = { root: "root", cert: "cert", key: "key" };
+
 function open() {
   const clock = new ManualClock();
   const borrowings = new Borrowings(clock);
   const lend = (sinceMs: number | undefined, ...supplies) =>
     borrowings.accept({
-      authority: { root: "root", cert: "cert", key: "key" },
+      authority,
       credentials: { box: supplies.map((supply, index) => ({ name: `c${index}`, hosts: ["a.test"], supply })) },
       sinceMs,
     });
@@ -22,7 +24,7 @@ it("forgets a value 30 s after the node's last answer, but not the hosts that mu
   const { clock, borrowings, lend, held } = open();
   lend(clock.now() - 5000, ready("secret"), { state: "signIn", url: "https://example.com" });
   let announced = 0;
-  borrowings.subscribe(() => announced++);
+  borrowings.subscribe("box", () => announced++);
 
   clock.advance(credentialLoanMs - 5001);
   expect(held()).toEqual(["secret", "signIn"]);
@@ -73,15 +75,32 @@ it("lends for no longer when the node's clock has been set back", () => {
   expect(held()).toEqual(["secret"]);
 });
 
-it("lets a loan that is left out run to its old end, and drops those of a sandbox that is left out", () => {
+it("lets a loan that is awaited run to its old end, and drops those of a sandbox that is left out", () => {
   const { clock, borrowings, lend, held } = open();
-  lend(clock.now(), ready("renewed"), ready("left out"));
+  lend(clock.now(), ready("awaited"));
   clock.advance(credentialLoanMs - 1);
-  lend(clock.now(), ready("renewed"));
-  expect(held()).toEqual(["renewed", "left out"]);
+  borrowings.accept({ authority, credentials: { box: [] }, awaited: { box: ["c0"] }, sinceMs: clock.now() });
+  expect(held()).toEqual(["awaited"]);
   clock.advance(1);
-  expect(held()).toEqual(["renewed", "unavailable"]);
+  expect(held()).toEqual(["unavailable"]);
 
-  borrowings.accept({ authority: { root: "root" }, credentials: {}, sinceMs: clock.now() });
+  lend(clock.now(), ready("renewed"));
+  borrowings.accept({ authority, credentials: {}, sinceMs: clock.now() });
   expect([held(), clock.pendingMs]).toEqual([[], []]);
+});
+
+it("drops a credential that is no longer lent, though its sandbox keeps another", () => {
+  const { clock, lend, held } = open();
+  lend(clock.now(), ready("kept"), ready("taken away"));
+  lend(clock.now(), ready("kept"));
+  expect(held()).toEqual(["kept"]);
+});
+
+it("tells only its own sandbox that a loan has lapsed", () => {
+  const { clock, borrowings, lend } = open();
+  lend(clock.now(), ready("secret"));
+  const told: string[] = [];
+  for (const uid of ["box", "neighbour"]) borrowings.subscribe(uid, () => told.push(uid));
+  clock.advance(credentialLoanMs);
+  expect(told).toEqual(["box"]);
 });
