@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import * as oauth from "openid-client";
 import type { Credential } from "../../resources/credential.ts";
-import { oauthPresets, type OAuthClient } from "../../resources/oauth.ts";
+import { clientSecretHostOf, oauthPresets, type OAuthClient } from "../../resources/oauth.ts";
 import type { SignInOptions } from "./contract.ts";
 import { ProviderError, providerErrorOf } from "./provider-error.ts";
 import { standardise, tokensOf } from "./token-reply.ts";
@@ -35,6 +35,7 @@ export class Providers {
     if (!client) throw new ProviderError(`The credential ${credential.metadata.name} is not an OAuth client.`);
     const secret = await clientSecretOf(credential);
     const server = await safely(() => this.serverOf(client));
+    if (credential.spec.secretRef) checkReceiver(client, server);
     const config = new oauth.Configuration(server, client.clientId, {}, authenticationOf(client, server, secret));
     config.timeout = providerLimitMs / 1000;
     config[oauth.customFetch] = async (url, init) => standardise(await outbound.fetch(url, init));
@@ -87,6 +88,15 @@ async function safely<T>(call: () => Promise<T>): Promise<T> {
   } catch (error) {
     throw providerErrorOf(error);
   }
+}
+
+/** A Secret is shared with the issuer's host, where others may be able to publish a discovery document of their own. */
+function checkReceiver(client: OAuthClient, { token_endpoint: url = "" }: oauth.ServerMetadata): void {
+  if (URL.canParse(url) && new URL(url).hostname === clientSecretHostOf(client)) return;
+  throw new ProviderError(
+    "The issuer's token endpoint is on another host, which its Secret is not shared with. " +
+      "Give the credential authorizationUrl and tokenUrl in place of issuer.",
+  );
 }
 
 function authenticationOf(client: OAuthClient, server: oauth.ServerMetadata, secret: string | undefined) {

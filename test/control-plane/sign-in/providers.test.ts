@@ -14,8 +14,8 @@ const answer = new URLSearchParams({ code: "the-code", state: "s", iss: "https:/
 const byUrls = { authorizationUrl: "https://login.test/auth?tenant=1", tokenUrl: "https://login.test/token" };
 const clock = new ManualClock();
 
-function providerOf(client: object, outbound: Pick<Outbound, "fetch">, secret?: string) {
-  const spec = { hosts: ["mail.test"], oauth: OAuthClient.parse({ clientId: "id", ...client }) };
+function providerOf(client: object, outbound: Pick<Outbound, "fetch">, secret?: string, source = {}) {
+  const spec = { ...source, hosts: ["mail.test"], oauth: OAuthClient.parse({ clientId: "id", ...client }) };
   const providers = new Providers({ outbound, clock, clientSecretOf: () => Promise.resolve(secret) });
   return providers.of({ metadata: { name: "mail" }, spec } as Credential);
 }
@@ -105,4 +105,18 @@ test("an issuer or a token endpoint at an address that the operator has not open
   const provider = await providerOf({ authorizationUrl: url, tokenUrl: url }, outbound);
   await expect(provider.refresh("old")).rejects.toThrow("SPACE_EGRESS_PRIVATE");
   expect(connections()).toBe(0);
+});
+
+test("a Secret that is shared with an issuer's host is not sent to another that its discovery names", async () => {
+  const issuer = "https://code.test/anyone/raw";
+  const secretRef = { name: "client", key: "secret" };
+  const discovering = (token_endpoint: string) => ({
+    fetch: () => Promise.resolve(Response.json({ issuer, token_endpoint })),
+  });
+  await expect(providerOf({ issuer }, discovering("https://other.test/token"), "hush", { secretRef })).rejects.toThrow(
+    "tokenUrl",
+  );
+  await providerOf({ issuer }, discovering("https://code.test/token"), "hush", { secretRef });
+  // A sealed secret was given for that very issuer.
+  await providerOf({ issuer }, discovering("https://other.test/token"), "hush");
 });
