@@ -79,7 +79,6 @@ spec:
                       maxLength: 64
                       description: Of its hosts and its OAuth client, as they were at the sign-in.
                 holders:
-                  minItems: 1
                   maxItems: 4096
                   type: array
                   description: The one that signed in, and the forks that share it.
@@ -102,6 +101,12 @@ spec:
                       uid:
                         type: string
                         maxLength: 64
+                leavers:
+                  description: The uids of holders that have signed out, for as long as their nodes may still have the token.
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
                 tokens:
                   type: object
                   required:

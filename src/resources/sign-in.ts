@@ -13,7 +13,11 @@ export const SignInSpec = z.strictObject({
     uid: z.string().max(64),
     fingerprint: z.string().max(64).describe("Of its hosts and its OAuth client, as they were at the sign-in."),
   }),
-  holders: z.array(Holder).min(1).max(mostHolders).describe("The one that signed in, and the forks that share it."),
+  holders: z.array(Holder).max(mostHolders).describe("The one that signed in, and the forks that share it."),
+  leavers: z
+    .array(Holder.shape.uid)
+    .optional()
+    .describe("The uids of holders that have signed out, for as long as their nodes may still have the token."),
   tokens: z.strictObject({
     sealed: z.string(),
     renewable: z.boolean().describe("There is a refresh token."),

@@ -34,12 +34,12 @@ export interface KeeperOptions extends SignInOptions {
 export interface SignIns {
   /**
    * What to lend a placed sandbox for a credential that has `oauth`. It waits for no I/O, and `forMs` runs from now.
-   * Undefined while a token is being opened or refreshed: leave the loan out, and a change follows within seconds.
+   * Undefined while a token is being opened or refreshed: the loan is awaited, and a change follows within seconds.
    */
   supply(credential: Credential, sandbox: Sandbox): Promise<CredentialSupply | undefined>;
   /** Calls `listener` with each placed sandbox whose supply has changed. */
   subscribe(listener: (sandbox: Sandbox) => void): void;
-  /** Says that a node has put these in force, which is what a person who has just signed in waits for. */
+  /** Says that a node has put these in force, which is what a person who has just signed in or out waits for. */
   lent(credentials: GatewayLoans["credentials"]): void;
   /** Gives a fork its source's sign-ins. Once it has settled, `supply` knows. Safe to run twice. */
   share(source: Session, fork: Session): Promise<void>;

@@ -8,6 +8,7 @@ import { signInKind, type SignIn } from "../../resources/sign-in.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
 import type { KeeperOptions, SignIns } from "./contract.ts";
+import { Departures } from "./departures.ts";
 import { holderOf } from "./holders.ts";
 import { Keeper, type Tools } from "./keeper.ts";
 import { Links, noPublicUrl } from "./links.ts";
@@ -15,7 +16,7 @@ import { Providers } from "./providers.ts";
 import { connects, report } from "./records.ts";
 import { Roster } from "./roster.ts";
 import { Sharing } from "./sharing.ts";
-import { credentialOrRemove, withoutLeavers } from "./tidy.ts";
+import { credentialOrRemove, withLiveHolders } from "./tidy.ts";
 
 /** Reconciles each sign-in, with a `Keeper` for as long as a placed sandbox uses it. */
 export class Custody implements SignIns {
@@ -27,6 +28,7 @@ export class Custody implements SignIns {
   private readonly links: Links;
   private readonly roster: Roster;
   private readonly sharing: Sharing;
+  private readonly departures: Departures;
   private readonly queue: WorkQueue;
 
   constructor(
@@ -38,6 +40,7 @@ export class Custody implements SignIns {
     this.links = new Links(options);
     this.roster = new Roster(signIns, options.sandboxes);
     this.sharing = new Sharing(options, signIns, this.roster);
+    this.departures = new Departures(options, signIns, this.roster);
     this.queue = new WorkQueue({
       reconcile: (key) => this.reconcile(key),
       onError: (err, key, failures) =>
@@ -64,6 +67,7 @@ export class Custody implements SignIns {
   }
 
   lent(credentials: GatewayLoans["credentials"]): void {
+    this.departures.lent(credentials);
     for (const entry of this.awaited.values()) {
       const token = this.keeperOf(entry.signIn)?.accessToken;
       const loans = this.roster.usersOf(entry.signIn).flatMap(({ metadata }) => credentials[metadata.uid] ?? []);
@@ -78,7 +82,7 @@ export class Custody implements SignIns {
   }
 
   async stop(): Promise<void> {
-    await this.queue.stop();
+    await Promise.all([this.queue.stop(), this.departures.stop()]);
     await Promise.all([...this.keepers.values()].map((keeper) => keeper.stop()));
   }
 
@@ -112,7 +116,7 @@ export class Custody implements SignIns {
   private async reconcile(key: ObjectKey): Promise<void> {
     const { store, clock } = this.options;
     const seen = this.signIns.get(key);
-    const signIn = seen && (await withoutLeavers(this.options, seen));
+    const signIn = seen && (await withLiveHolders(this.options, seen));
     const credential = signIn && (await credentialOrRemove(this.options, signIn));
     if (!signIn || !credential) return void this.keepers.delete(keyOf(key));
 

@@ -1,11 +1,14 @@
 import { credentialKind, type Credential } from "../../resources/credential.ts";
 import { SpaceError } from "../../resources/errors.ts";
 import type { ObjectKey } from "../../resources/kind.ts";
-import type { Holder, SignInReply } from "../../resources/sign-in.ts";
+import type { Holder, SignIn, SignInReply } from "../../resources/sign-in.ts";
 import { Flow, type FlowOptions } from "./flow.ts";
 import { isHeldBy, readHolder } from "./holders.ts";
 import { Links, noPublicUrl } from "./links.ts";
-import { connects, release, signInsOf } from "./records.ts";
+import { connects, signInsOf, signOut, untilStored } from "./records.ts";
+
+/** Longer than a loan, so that a node which is out of reach has stopped using the token by then. */
+const signOutLimitMs = 45_000;
 
 /** The API's side of sign-ins. */
 export class SignInDesk {
@@ -27,15 +30,23 @@ export class SignInDesk {
     return Promise.all(clients.map((credential) => this.describe(credential, holder)));
   }
 
-  /** Forks that share the sign-in keep it. Safe to call twice. */
-  async signOut(kind: Holder["kind"], key: ObjectKey, credential: string): Promise<void> {
-    const { store } = this.options;
+  /** Settles once no node can use the token for this holder. Forks that share the sign-in keep it. Safe to call twice. */
+  async signOut(kind: Holder["kind"], key: ObjectKey, credential: string, signal: AbortSignal): Promise<void> {
     const { holder, names } = await this.find(kind, key);
-    const held = (await signInsOf(store, key.namespace, credential)).filter((signIn) => isHeldBy(signIn, holder.uid));
+    const signIns = await signInsOf(this.options.store, key.namespace, credential);
+    const held = signIns.filter((signIn) => mayReach(signIn, holder));
     if (held.length === 0 && !names.includes(credential)) {
       throw new SpaceError("not_found", `The ${kind.toLowerCase()} ${key.name} has no credential ${credential}.`);
     }
-    await Promise.all(held.map((signIn) => release(store, signIn, [holder.uid])));
+    await Promise.all(held.map((signIn) => this.leave(signIn, holder, signal)));
+  }
+
+  private async leave(signIn: SignIn, holder: Holder, signal: AbortSignal): Promise<void> {
+    await signOut(this.options.store, signIn, holder.uid);
+    const hasLeft = (stored?: SignIn) => !stored || !mayReach(stored, holder);
+    if (await untilStored(this.options, signIn, hasLeft, { limitMs: signOutLimitMs, signal })) return;
+    const fault = `no controller has passed it on within ${signOutLimitMs / 1000} s`;
+    throw new SpaceError("timeout", `The sign-out is stored, but ${fault}. Send the request again to wait longer.`);
   }
 
   private async find(kind: Holder["kind"], { namespace, name }: ObjectKey) {
@@ -66,4 +77,9 @@ export class SignInDesk {
       message: signIn.status.message,
     };
   }
+}
+
+/** Whether the token may be on the holder's node. */
+function mayReach(signIn: SignIn, { uid }: Holder): boolean {
+  return isHeldBy(signIn, uid) || (signIn.spec.leavers?.includes(uid) ?? false);
 }

@@ -1,7 +1,5 @@
 import { randomPKCECodeVerifier, randomState } from "openid-client";
-import { sleep } from "../../resources/clock.ts";
 import { credentialKind, type Credential } from "../../resources/credential.ts";
-import { signInKind, type SignIn } from "../../resources/sign-in.ts";
 import type { Coordination } from "../../storage/coordination/coordination.ts";
 import type { EventLog } from "../events/event-log.ts";
 import { Attempts } from "./attempts.ts";
@@ -10,7 +8,7 @@ import { canHold, readHolder } from "./holders.ts";
 import type { Links, Subject } from "./links.ts";
 import { pages, type Page } from "./pages.ts";
 import { Providers } from "./providers.ts";
-import { connects, createSignIn, signInsOf } from "./records.ts";
+import { connects, createSignIn, signInsOf, untilStored } from "./records.ts";
 import { fingerprintOf, sealTokens } from "./tokens.ts";
 
 export interface FlowOptions extends SignInOptions {
@@ -72,8 +70,14 @@ export class Flow {
     const signIn = await createSignIn(store, { credential, holder: subject.holder, tokens });
     if (!signIn) return pages.alreadyConnected(subject);
 
+    const patience = { limitMs: deliveryLimitMs, signal };
     // The event comes after the wait, since whoever follows events will try the request again at once.
-    const isDelivered = await this.delivery(signIn, signal);
+    const isDelivered = await untilStored(
+      this.options,
+      signIn,
+      (stored) => stored?.status.delivered === true,
+      patience,
+    );
     const event = { at: new Date(clock.now()).toISOString(), message: `Signed in to ${subject.credential}.` };
     await events.append(subject.holder.uid, [{ type: "signin.completed", ...event, credential: subject.credential }]);
     return pages.connected(subject, credential.spec.hosts, isDelivered);
@@ -93,17 +97,5 @@ export class Flow {
     if (fingerprintOf(credential) !== subject.fingerprint) return pages.credentialChanged(subject);
     const isConnected = signIns.some((signIn) => connects(signIn, credential, holder, clock.now()));
     return isConnected ? pages.alreadyConnected(subject) : credential;
-  }
-
-  /** It asks the store, because a sign-in is too rare to be worth a watch in every replica. */
-  private async delivery({ metadata }: SignIn, signal: AbortSignal): Promise<boolean> {
-    const { store, clock } = this.options;
-    const untilMs = clock.now() + deliveryLimitMs;
-    for (let pauseMs = 10; clock.now() < untilMs && !signal.aborted; pauseMs = Math.min(pauseMs * 2, 500)) {
-      await sleep(clock, pauseMs, signal);
-      const stored = await store.get(signInKind, metadata).catch(() => undefined);
-      if (stored?.status.delivered) return true;
-    }
-    return false;
   }
 }

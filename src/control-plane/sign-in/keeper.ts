@@ -29,6 +29,8 @@ export class Keeper {
   private unsaved: { from: SignIn; tokens: Tokens } | undefined;
   private failures = 0;
   private retryAtMs = 0;
+  /** Of the credential at the last try. A later one may have mended what failed. */
+  private triedGeneration = 0;
 
   constructor(
     private readonly tools: Tools,
@@ -55,7 +57,9 @@ export class Keeper {
   /** Opens or refreshes the tokens, whichever is due, and gives the time of the next call. It never rejects. */
   async tend(signIn: SignIn, credential: Credential): Promise<number> {
     const { clock, logger } = this.tools;
-    if (clock.now() < this.retryAtMs) return this.retryAtMs;
+    const { generation } = credential.metadata;
+    if (clock.now() < this.retryAtMs && generation === this.triedGeneration) return this.retryAtMs;
+    this.triedGeneration = generation;
     try {
       await this.save();
       return await this.step(signIn, credential);
@@ -116,9 +120,13 @@ export class Keeper {
         return Date.parse(claim.until);
       }
       if (!(await this.refresh(signIn, credential, this.held.tokens))) return Infinity;
+      // Otherwise one refresh would follow another, and a sandbox that is starting would wait for the last.
+      if (clock.now() >= dueAtMs(this.held.tokens)) {
+        throw new ProviderError("The provider's tokens are nearly over by the time they arrive.");
+      }
     }
     this.problem = undefined;
-    this.failures = 0;
+    this.failures = this.retryAtMs = 0;
     return dueAtMs(this.held.tokens);
   }
 

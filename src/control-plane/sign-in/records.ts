@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { sleep, type Clock } from "../../resources/clock.ts";
 import type { Credential } from "../../resources/credential.ts";
 import { hasCode, SpaceError } from "../../resources/errors.ts";
 import { apiVersion } from "../../resources/kind.ts";
@@ -49,7 +50,7 @@ export async function createSignIn(
 
 /**
  * Applies `change` to what is stored, again if another write comes between. `change` gives undefined to leave it as it is,
- * and a sign-in that is left with no holder is deleted. The result is undefined if it has gone.
+ * and a sign-in that is left with no holder and no leaver is deleted. The result is undefined if it has gone.
  */
 export async function amend(
   store: ResourceStore,
@@ -61,7 +62,7 @@ export async function amend(
     if (stored?.metadata.uid !== metadata.uid) return undefined;
     const spec = change(stored.spec);
     if (!spec) return stored;
-    if (spec.holders.length > 0) return store.update(signInKind, { ...stored, spec });
+    if (spec.holders.length > 0 || spec.leavers?.length) return store.update(signInKind, { ...stored, spec });
     await store.delete(signInKind, metadata, { uid: metadata.uid, resourceVersion: stored.metadata.resourceVersion });
     return undefined;
   });
@@ -69,6 +70,35 @@ export async function amend(
 
 export function release(store: ResourceStore, signIn: SignIn, uids: string[]): Promise<SignIn | undefined> {
   return amend(store, signIn, (spec) => ({ ...spec, holders: spec.holders.filter(({ uid }) => !uids.includes(uid)) }));
+}
+
+/** The holder is a leaver from now on, until the controller strikes it off. */
+export function signOut(store: ResourceStore, signIn: SignIn, uid: string): Promise<SignIn | undefined> {
+  return amend(store, signIn, (spec) => {
+    const holders = spec.holders.filter((holder) => holder.uid !== uid);
+    return holders.length < spec.holders.length
+      ? { ...spec, holders, leavers: [...(spec.leavers ?? []), uid] }
+      : undefined;
+  });
+}
+
+/**
+ * Whether `accept` takes what is stored in time. It is given undefined once the sign-in has gone. This asks the store,
+ * because signing in and out are too rare to be worth a watch in every replica.
+ */
+export async function untilStored(
+  { store, clock }: { store: ResourceStore; clock: Clock },
+  { metadata }: SignIn,
+  accept: (stored: SignIn | undefined) => boolean,
+  { limitMs, signal }: { limitMs: number; signal: AbortSignal },
+): Promise<boolean> {
+  const untilMs = clock.now() + limitMs;
+  const judge = (stored?: SignIn) => accept(stored?.metadata.uid === metadata.uid ? stored : undefined);
+  for (let pauseMs = 10; clock.now() < untilMs && !signal.aborted; pauseMs = Math.min(pauseMs * 2, 500)) {
+    await sleep(clock, pauseMs, signal);
+    if (await store.get(signInKind, metadata).then(judge, () => false)) return true;
+  }
+  return false;
 }
 
 /** Writes status, if it differs from what is stored. */

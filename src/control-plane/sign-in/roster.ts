@@ -30,9 +30,9 @@ export class Roster {
     return [...(this.byHolder.get(uid)?.values() ?? [])];
   }
 
-  /** The placed sandboxes of its holders that name its credential. */
-  usersOf({ spec }: SignIn): Sandbox[] {
-    const sandboxes = spec.holders.flatMap(({ uid }) => this.placed.of(uid));
+  /** The placed sandboxes of its holders, or of those that are given, that name its credential. */
+  usersOf({ spec }: SignIn, holderUids = spec.holders.map(({ uid }) => uid)): Sandbox[] {
+    const sandboxes = holderUids.flatMap((uid) => this.placed.of(uid));
     return sandboxes.filter((sandbox) => sandbox.spec.credentials?.includes(spec.credential.name));
   }
 }

@@ -23,7 +23,7 @@ export async function credentialOrRemove(
 }
 
 /** The sign-in without the holders that have gone, or undefined if it went with the last. */
-export async function withoutLeavers(
+export async function withLiveHolders(
   { store, sessions, sandboxes }: View,
   signIn: SignIn,
 ): Promise<SignIn | undefined> {

@@ -1,5 +1,7 @@
+import type { IncomingMessage } from "node:http";
 import { expect, test } from "vitest";
 import { fingerprintOf, openTokens } from "../../../src/control-plane/sign-in/tokens.ts";
+import { credentialLoanMs } from "../../../src/protocol/loans.ts";
 import { credentialKind } from "../../../src/resources/credential.ts";
 import { SpaceError } from "../../../src/resources/errors.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
@@ -58,6 +60,58 @@ test("a provider's outage is retried with backoff, while the old token serves fo
   h.pass(32_000);
   await eventually(() => h.lent.get("work")).toMatchObject(h.isFresh);
   for (const secret of [...h.oidc.issued, h.oidc.clientSecret]) expect(h.log.join()).not.toContain(secret);
+});
+
+test("a change to the credential ends the wait after failed refreshes", async () => {
+  const h = await signedIn();
+  h.oidc.faults.isDown = true;
+  h.pass(90_000);
+  await eventually(() => h.lent.get("work")?.state).toBe("unavailable");
+  h.oidc.faults.isDown = false;
+  const credential = await h.read(credentialKind, "mail");
+  await h.store.update(credentialKind, { ...credential, spec: { ...credential.spec, env: "MAIL" } });
+  await eventually(() => h.lent.get("work")).toMatchObject(h.isFresh);
+});
+
+test("a token that is nearly over when it arrives holds up no start, and is not replaced at once", async () => {
+  const h = await startHarness({ tokenSeconds: 9 });
+  const { lent } = await h.lead();
+  const session = await h.addSession("work");
+  await h.signIn("work");
+  h.pass(9000);
+  h.oidc.login.server.on("request", ({ method }: IncomingMessage) => method === "POST" && h.pass(7000));
+  await h.place("work", session, "Starting");
+  await eventually(() => lent.get("work")).toMatchObject({ state: "ready", forMs: 2000 });
+  expect([h.oidc.counts.refreshes, h.clock.pendingMs]).toEqual([1, [500]]);
+});
+
+test.for(["its node has dropped the token", "the loan has lapsed"])("a sign-out waits until %s", async (until) => {
+  const h = await signedIn();
+  h.leader.node.isReachable = false;
+  let isAnswered = false;
+  const signedOut = h.signOut("work").then(() => (isAnswered = true));
+  await eventually(() => h.lent.get("work")?.state).toBe("signIn");
+  h.pass(credentialLoanMs - 1);
+  expect(await h.desk.list("Session", h.session.metadata)).toMatchObject([{ state: "Pending" }]);
+  expect(isAnswered).toBe(false);
+
+  h.leader.node.isReachable = until === "its node has dropped the token";
+  if (h.leader.node.isReachable) await h.leader.ask("work");
+  else h.pass(1);
+  await signedOut;
+  expect(await h.stored()).toEqual([]);
+});
+
+test("a sign-out that no controller confirms says so, and the next leader finishes it", async () => {
+  const h = await signedIn();
+  await h.leader.stop();
+  const signedOut = h.signOut("work");
+  await eventually(async () => (await h.stored())[0]?.spec.holders).toEqual([]);
+  h.pass(45_000);
+  await expect(signedOut).rejects.toMatchObject({ code: "timeout" });
+  await h.lead();
+  await h.signOut("work");
+  expect(await h.stored()).toEqual([]);
 });
 
 test("a grant that the person has withdrawn leads to a new sign-in", async () => {
@@ -131,7 +185,7 @@ test("forks keep a shared sign-in when its source signs out or goes, and it goes
   expect(await h.accountOf(await h.leader.ask("a"))).toBe("alice");
   expect(await h.desk.list("Session", { namespace, name: "a" })).toMatchObject([{ sharedWith: ["work", "b"] }]);
 
-  await h.desk.signOut("Session", h.session.metadata, "mail");
+  await h.signOut("work");
   await h.signIn("work", "bob");
   expect(await Promise.all(["work", "a"].map((name) => h.accountOf(h.lent.get(name))))).toEqual(["bob", "alice"]);
 

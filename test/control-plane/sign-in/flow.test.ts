@@ -3,7 +3,7 @@ import { render } from "../../../src/control-plane/sign-in/pages.ts";
 import { credentialKind } from "../../../src/resources/credential.ts";
 import { sandboxKind } from "../../../src/resources/sandbox.ts";
 import { sessionKind } from "../../../src/resources/session.ts";
-import { eventually, namespace, startHarness } from "./harness.ts";
+import { eventually, startHarness } from "./harness.ts";
 
 const minuteMs = 60_000;
 
@@ -40,8 +40,8 @@ test("a link cannot replace an account, even in a race, until the session signs 
   expect(await h.accountOf(lent.get("work"))).toBe(accounts[statuses.indexOf(200)]);
   expect(await h.begin(url)).toMatchObject({ title: "Already signed in" });
 
-  await h.desk.signOut("Session", { namespace, name: "work" }, "mail");
-  await eventually(() => lent.get("work")).toEqual({ state: "signIn", url });
+  await h.signOut("work");
+  expect(lent.get("work")).toEqual({ state: "signIn", url });
   expect(await h.stored()).toEqual([]);
   await h.signIn("work", "carol");
   expect(await h.accountOf(lent.get("work"))).toBe("carol");

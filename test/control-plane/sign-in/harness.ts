@@ -147,6 +147,7 @@ export async function startHarness(oidcOptions: OidcOptions = {}) {
       return session;
     },
     signIn: async (name: string, account?: string) => finish(await authorize(await urlOf(name), { account })),
+    signOut: (name: string) => desk.signOut("Session", { namespace, name }, "mail", new AbortController().signal),
     accountOf: (supply?: CredentialSupply) => oidc.accountOf(supply?.state === "ready" ? supply.value : ""),
     remove: (kind: Kind, name: string) => store.delete(kind, { namespace, name }),
     stored: async () => (await store.list(signInKind)).items,

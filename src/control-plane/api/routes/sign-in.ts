@@ -81,7 +81,7 @@ const holderRoutes: FastifyPluginCallbackZod<{ kind: Holder["kind"]; idSuffix: s
       response: { 204: NoContent },
     },
     async handler(request, reply) {
-      await app.context.signIns.signOut(kind, namedBy(request), request.params.credential);
+      await app.context.signIns.signOut(kind, namedBy(request), request.params.credential, request.ended);
       return reply.code(204).send();
     },
   });
