@@ -93,7 +93,7 @@ export class SandboxAccess {
     const isLent = rootCertificate !== undefined && names.size === 0;
     this.setup = isLent ? { rootCertificate, placeholders: placeholdersOf(credentials) } : undefined;
     if (isLent) this.markLent?.();
-    if (!wasInForce && this.isInForce) this.options.onSettled();
+    if (this.isInForce && !wasInForce) this.options.onSettled();
     this.updateGuest();
   }
 
