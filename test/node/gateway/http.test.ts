@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import * as http2 from "node:http2";
-import { createServer, type Socket } from "node:net";
+import { connect, createServer, type Socket } from "node:net";
 import * as grpc from "@grpc/grpc-js";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { bearer, call, clockAtPresent, heard, loan, mocks, openSandbox, root, secret } from "./harness.ts";
@@ -72,6 +72,15 @@ describe("HTTP/1.1", () => {
     socket.write("x");
     socket[how]();
     expect((await heard(stream)).isWhole).toBe(false);
+  });
+
+  it.each([
+    ["Content-Length: 2\r\nContent-Length: 2\r\n\r\nok", 200],
+    ["Content-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", 200],
+    ["Content-Length: 2\r\nContent-Length: 1\r\n\r\nok", 502],
+  ])("gives one length, or none, for a host's %j", async (rest, status) => {
+    const host = await scripted(`HTTP/1.1 200 OK\r\n${rest}`);
+    expect((await openSandbox().request(host.url)).statusCode).toBe(status);
   });
 
   it("repeats a GET that meets the close of an idle connection", async () => {
@@ -178,6 +187,21 @@ describe("HTTP/2", () => {
     await once(response, "readable");
     stream.destroy();
     expect((await heard(response)).isWhole).toBe(false);
+  });
+
+  it.each([200, 204])("resets no stream that the host has finished with a %i", async (status) => {
+    const host = await mocks.listen(http2.createServer((_, response) => response.writeHead(status).end("ok")));
+    let sent = "";
+    const tap = await mocks.listen(
+      createServer((socket) => {
+        socket.on("data", (data) => (sent += data.toString("latin1")));
+        socket.pipe(connect(host.port, "127.0.0.1").on("error", () => undefined)).pipe(socket);
+      }),
+    );
+    const session = openSandbox().session(`http://a.test:${tap.port}`);
+    for (const body of [undefined, "up", undefined]) await call(session, { ":method": "POST" }, body);
+    const headOfReset = "\0\0\x04\x03\0";
+    expect(sent.includes(headOfReset)).toBe(false);
   });
 
   it("cancels the host's stream when the guest cancels its own", async () => {

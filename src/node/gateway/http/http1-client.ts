@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
-import { framingOf, parseField, readBody, readLines } from "./http1-read.ts";
+import { readBody } from "./http1-body.ts";
+import { framingOf, parseField, readLines } from "./http1-read.ts";
 import { chunked, writeBody, writeHead } from "./http1-write.ts";
 import {
   BadUploadError,
@@ -9,6 +10,7 @@ import {
   mostInformational,
   UnansweredError,
   valuesOf,
+  without,
 } from "./message.ts";
 import type { Answer, Call, Field, Request } from "./message.ts";
 import { ignore, Reader, reset } from "./streams.ts";
@@ -157,7 +159,16 @@ export class Http1Client {
 function parseResponse([firstLine = "", ...lines]: string[]) {
   const [, minor, status, reason = ""] = /^HTTP\/1\.([01]) ([1-9]\d\d)(?: (.*))?$/.exec(firstLine) ?? [];
   if (status === undefined) throw new MalformedError("its first line is not that of an HTTP response");
-  return { status: Number(status), reason, fields: lines.map(parseField), isOld: minor === "0" };
+  return { status: Number(status), reason, fields: withOneLength(lines.map(parseField)), isOld: minor === "0" };
+}
+
+/** Clients put up with a length that a host repeats, or gives beside chunks. RFC 9112, section 6.3, says how to mend it. */
+function withOneLength(fields: Field[]): Field[] {
+  const [first, ...others] = fields.filter((field) => isNamed(field, "content-length"));
+  if (!first) return fields;
+  if (fields.some((field) => isNamed(field, "transfer-encoding"))) return without(fields, ["content-length"]);
+  const repeats = new Set(others.filter(([, length]) => length === first[1]));
+  return repeats.size > 0 ? fields.filter((field) => !repeats.has(field)) : fields;
 }
 
 /** A request that came over HTTP/2 has its host apart, and may have its cookies in pieces. */

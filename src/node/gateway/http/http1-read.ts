@@ -1,18 +1,13 @@
 // Not node:http, which adds headers, knows a fixed list of methods, and runs pipelined requests all at once.
 // No framing is passed on as it came: each message is parsed strictly and written anew, so two parsers cannot disagree.
-import { CutError, MalformedError, mostHeadBytes, valuesOf, type Body, type Field } from "./message.ts";
+import { CutError, MalformedError, mostHeadBytes, valuesOf, type Field } from "./message.ts";
 import type { Reader } from "./streams.ts";
-
-/** A length in bytes, or how else a body ends. */
-export type Framing = number | "chunked" | "close";
 
 export const tokenPattern = /^[!#$%&'*+.^_`|~0-9A-Za-z-]+$/;
 const valuePattern = /^[\t\x20-\x7e\x80-\xff]*$/;
-const chunkSizePattern = /^([0-9A-Fa-f]{1,12})[ \t]*(?:;.*)?$/;
-const mostChunkLineBytes = 4096;
 
 /** The next line, if all of it has come. Bytes before `from` are known to hold no line end. */
-function takeLine({ bytes }: Reader, mostBytes: number, from = 0): string | undefined {
+export function takeLine({ bytes }: Reader, mostBytes: number, from = 0): string | undefined {
   // Small steps, since a look across chunks is a copy.
   for (let offset = from; offset < bytes.length; offset += 512) {
     const found = bytes.peek(512, offset).indexOf(0x0a);
@@ -24,7 +19,7 @@ function takeLine({ bytes }: Reader, mostBytes: number, from = 0): string | unde
   return undefined;
 }
 
-async function awaitLine(reader: Reader, mostBytes: number): Promise<string> {
+export async function awaitLine(reader: Reader, mostBytes: number): Promise<string> {
   for (;;) {
     // Joined as they come, or a line that is sent byte by byte would be a long list to walk at each step.
     const searched = reader.bytes.length;
@@ -35,7 +30,7 @@ async function awaitLine(reader: Reader, mostBytes: number): Promise<string> {
   }
 }
 
-const withoutReturn = (line: string) => (line.endsWith("\r") ? line.slice(0, -1) : line);
+export const withoutReturn = (line: string) => (line.endsWith("\r") ? line.slice(0, -1) : line);
 
 /** The lines before the next empty one. A head may have empty lines before it, and trailers may not. */
 export async function readLines(reader: Reader, part: "head" | "trailers"): Promise<string[]> {
@@ -75,37 +70,4 @@ export function framingOf(fields: Field[]): number | "chunked" | undefined {
   if (length === undefined) return undefined;
   if (!/^\d{1,15}$/.test(length)) throw new MalformedError("its Content-Length is not a number");
   return Number(length);
-}
-
-/** Calls `onWhole` once the last byte has been taken from the reader. */
-export async function* readBody(reader: Reader, framing: Framing, onWhole: () => void): Body {
-  if (framing === "close") {
-    for (let chunk; (chunk = await reader.some());) yield chunk;
-    onWhole();
-    return;
-  }
-  let leftBytes = framing === "chunked" ? await readChunkSize(reader) : framing;
-  while (leftBytes > 0) {
-    const chunk = await reader.some(leftBytes);
-    if (!chunk) throw new CutError();
-    leftBytes -= chunk.length;
-    yield chunk;
-    if (leftBytes === 0 && framing === "chunked") {
-      if ((await readChunkLine(reader)) !== "") throw new MalformedError("a chunk is longer than it says");
-      leftBytes = await readChunkSize(reader);
-    }
-  }
-  const trailers = framing === "chunked" ? (await readLines(reader, "trailers")).map(parseField) : [];
-  if (trailers.length > 0) yield trailers;
-  onWhole();
-}
-
-async function readChunkLine(reader: Reader): Promise<string> {
-  return withoutReturn(takeLine(reader, mostChunkLineBytes) ?? (await awaitLine(reader, mostChunkLineBytes)));
-}
-
-async function readChunkSize(reader: Reader): Promise<number> {
-  const size = chunkSizePattern.exec(await readChunkLine(reader))?.[1];
-  if (size === undefined) throw new MalformedError("a chunk's size is not valid");
-  return parseInt(size, 16);
 }

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
-import { framingOf, parseField, readBody, readLines, tokenPattern } from "./http1-read.ts";
+import { readBody } from "./http1-body.ts";
+import { framingOf, parseField, readLines, tokenPattern } from "./http1-read.ts";
 import { chunked, writeBody, writeHead } from "./http1-write.ts";
 import { CutError, itemsOf, MalformedError, NotHttpError, valuesOf, without } from "./message.ts";
 import type { Exchange, Field, Handler, Request, Response } from "./message.ts";

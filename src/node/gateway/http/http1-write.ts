@@ -1,5 +1,5 @@
 import type { Writable } from "node:stream";
-import type { Framing } from "./http1-read.ts";
+import type { Framing } from "./http1-body.ts";
 import { CutError, MalformedError, type Body, type Field } from "./message.ts";
 import { drained, write } from "./streams.ts";
 

@@ -8,9 +8,10 @@ import { ignore } from "./streams.ts";
 /** One connection to an upstream, which carries many requests at once. */
 export class Http2Client {
   private readonly session: ClientHttp2Session;
+  private openCalls = 0;
 
   constructor(
-    socket: Duplex,
+    private readonly socket: Duplex,
     private readonly scheme: "http" | "https",
   ) {
     // The URL is not used: the socket is given, and each request has its own authority.
@@ -18,6 +19,7 @@ export class Http2Client {
     this.session.on("error", ignore).once("connect", () => {
       if (!this.session.destroyed) this.session.setLocalWindowSize(connectionWindowBytes);
     });
+    this.session.on("goaway", () => setImmediate(() => this.closeIfSpent()));
     socket.on("error", ignore).once("end", () => socket.destroy());
   }
 
@@ -25,7 +27,36 @@ export class Http2Client {
     return !this.session.closed && !this.session.destroyed;
   }
 
-  send({ request, signal, inform, onSent }: Call): Promise<Answer> {
+  async send(call: Call): Promise<Answer> {
+    const finish = () => {
+      this.openCalls--;
+      this.closeIfSpent();
+    };
+    this.openCalls++;
+    try {
+      const answer = await this.exchange(call);
+      const release = () => {
+        answer.release();
+        finish();
+      };
+      return { ...answer, release };
+    } catch (error) {
+      finish();
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.session.destroy();
+    this.socket.destroy();
+  }
+
+  /** After a GOAWAY, Node would keep the socket for as long as the host does. */
+  private closeIfSpent(): void {
+    if (this.openCalls === 0 && !this.isUsable) this.close();
+  }
+
+  private exchange({ request, signal, inform, onSent }: Call): Promise<Answer> {
     signal.throwIfAborted();
     const { method, target, authority, fields, body } = request;
     const headers = {
@@ -38,9 +69,6 @@ export class Http2Client {
     const stream = this.session.request(headers, { endStream: !body, waitForTrailers: body !== undefined, signal });
     onSent();
     let informational = 0;
-    const release = () => {
-      if (!stream.closed && stream.state.remoteClose !== 1) stream.destroy(new CutError());
-    };
     const received = receiveBody(stream);
     const uploaded =
       body &&
@@ -63,6 +91,10 @@ export class Http2Client {
       stream.once("response", (head, flags, raw: string[] = []) => {
         const hasBody = (flags & constants.NGHTTP2_FLAG_END_STREAM) === 0;
         const status = head[":status"] ?? 0;
+        // A host takes many resets for an attack. The stream's own state shows its end only some time after its body does.
+        const release = () => {
+          if (hasBody && !received.isWhole() && !stream.closed) stream.destroy(new CutError());
+        };
         resolve({ status, fields: fieldsFrom(raw), body: hasBody ? received.body : undefined, uploaded, release });
       });
       stream.once("close", () => {
@@ -70,9 +102,5 @@ export class Http2Client {
         reject(wasLeaving ? new UnansweredError() : new CutError());
       });
     });
-  }
-
-  close(): void {
-    this.session.destroy();
   }
 }

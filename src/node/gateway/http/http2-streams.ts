@@ -1,5 +1,6 @@
 import type { Http2Stream, OutgoingHttpHeaders, SessionOptions } from "node:http2";
 import { Duplex } from "node:stream";
+import { joinWhilePaused } from "./backlog.ts";
 import { CutError, itemsOf, mostHeadBytes, type Body, type Field } from "./message.ts";
 import { drained, ignore, Reader, reset } from "./streams.ts";
 
@@ -34,6 +35,7 @@ export function readingAhead(stream: Duplex): Duplex {
       done(error);
     },
   });
+  joinWhilePaused(ahead);
   stream.on("data", (chunk) => ahead.push(chunk) || stream.pause());
   // Node is not shown the end: it would shut its side down, go on writing, and fail an assertion.
   stream.on("end", () => stream.end()).on("close", () => ahead.destroy());
@@ -61,11 +63,11 @@ const singleFields = new RegExp(
 
 /** Without the fields that concern only an HTTP/1 connection, which HTTP/2 forbids. */
 export function headersFrom(fields: Field[]): OutgoingHttpHeaders {
-  const dropped = [...hopFields, ...itemsOf(fields, "connection").filter((name) => name !== "te")];
+  const dropped = new Set([...hopFields, ...itemsOf(fields, "connection").filter((name) => name !== "te")]);
   const headers = new Map<string, string[]>();
   for (const [spelling, value] of fields) {
     const name = spelling.toLowerCase();
-    if (dropped.includes(name) || (name === "te" && (value !== "trailers" || headers.has(name)))) continue;
+    if (dropped.has(name) || (name === "te" && (value !== "trailers" || headers.has(name)))) continue;
     const values = headers.get(name);
     if (!values) headers.set(name, [value]);
     else if (singleFields.test(name)) headers.set(name, [[...values, value].join(", ")]);
@@ -75,7 +77,8 @@ export function headersFrom(fields: Field[]): OutgoingHttpHeaders {
 }
 
 /** Call it before the stream's data can come. `drop` throws away what is left of the body. */
-export function receiveBody(stream: Http2Stream): { body: Body; drop: () => void } {
+export function receiveBody(stream: Http2Stream): { body: Body; isWhole: () => boolean; drop: () => void } {
+  joinWhilePaused(stream);
   const reader = new Reader(stream.on("error", ignore));
   let trailers: Field[] = [];
   stream.on("trailers", (_headers, _flags, raw: string[] = []) => (trailers = fieldsFrom(raw)));
@@ -97,7 +100,7 @@ export function receiveBody(stream: Http2Stream): { body: Body; drop: () => void
     if (!isWhole) throw new CutError();
     if (trailers.length > 0) yield trailers;
   }
-  return { body: read(), drop: () => reader.release().resume() };
+  return { body: read(), isWhole: () => isWhole, drop: () => reader.release().resume() };
 }
 
 /** For a stream that was opened with `waitForTrailers`. It throws, and leaves the stream open, if the body is cut. */

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import type { Duplex, Writable } from "node:stream";
-import { ByteQueue } from "../../../protocol/byte-queue.ts";
+import { Backlog } from "./backlog.ts";
 import { CutError } from "./message.ts";
 
 const nothing = Buffer.alloc(0);
@@ -8,7 +8,7 @@ const readAheadBytes = 64 * 1024;
 
 /** Lets a parser pull from a stream, a bounded amount ahead. */
 export class Reader {
-  readonly bytes = new ByteQueue();
+  readonly bytes = new Backlog();
   state: "open" | "ended" | "cut" = "open";
   /** Called when bytes come or the state changes. */
   onChange: (() => void) | undefined;

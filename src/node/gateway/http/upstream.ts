@@ -40,6 +40,7 @@ export class Upstream {
   async send(call: Call): Promise<Answer> {
     const isRepeatable = !call.request.body && repeatableMethods.includes(call.request.method);
     while (this.dialling) await this.dialling;
+    call.signal.throwIfAborted();
     const used = this.shared?.isUsable ? this.shared : this.takeIdle(isRepeatable);
     try {
       if (used) return await used.send(call);
