@@ -1,5 +1,6 @@
 import type { Transform } from "node:stream";
 import * as zlib from "node:zlib";
+import { toError } from "../../resources/errors.ts";
 import type { Body, Field } from "../gateway/http/message.ts";
 import { drained, ignore } from "../gateway/http/streams.ts";
 
@@ -51,7 +52,7 @@ export async function* through(body: Body, transform: Transform): Body {
     transform.end();
   }
   const fed = feed();
-  fed.catch(() => transform.destroy());
+  fed.catch((error: unknown) => transform.destroy(toError(error)));
   const output: AsyncIterable<Buffer> = transform.on("error", ignore);
   yield* output;
   await fed;

@@ -23,8 +23,10 @@ export interface Channel {
 
 const anyPlaceholder = new RegExp(placeholderOf("([^_]+)"), "g");
 const basicPattern = /^(Basic +)([A-Za-z0-9+/]+={0,2})$/i;
-/** Bounds what a small request can be made to grow to. */
+/** Bounds what a small request can be made to grow to, and the work of judging it. */
 const mostReplacements = 16;
+/** The cost of masking grows with what is looked for. The secret in a longer one is still masked, as any base64 is. */
+const longestMaskedLogin = 256;
 /** HTTP trims spaces at the ends, and gives other bytes no encoding. */
 const headerSafe = /^[!-~]([ -~]*[!-~])?$/;
 const basicSafe = /^\P{Cc}+$/u;
@@ -43,9 +45,12 @@ export function inject(
     const loan = loans.find(({ name }) => name === credential);
     if (!loan) return undefined;
     const start = `SPACE did not send the credential ${credential} to ${channel.host}`;
-    const objection = objectionTo(loan, request.method, header, channel);
-    if (objection !== undefined || ++replacements > mostReplacements) {
-      const message = `${start}: ${objection ?? `a request takes at most ${mostReplacements} placeholders`}.`;
+    const objection =
+      ++replacements > mostReplacements
+        ? `a request takes at most ${mostReplacements} placeholders`
+        : objectionTo(loan, request.method, header, channel);
+    if (objection !== undefined) {
+      const message = `${start}: ${objection}.`;
       if (!result.withheld.some((each) => each.credential === credential))
         result.withheld.push({ credential, message });
       return undefined;
@@ -76,7 +81,7 @@ export function inject(
     const filled = replace(plain, name, true);
     if (filled === plain) return [name, value];
     const encoding = Buffer.from(filled, "latin1").toString("base64");
-    result.encodings.push(encoding);
+    if (plain.length <= longestMaskedLogin) result.encodings.push(encoding);
     return [name, scheme + encoding];
   });
   return result;

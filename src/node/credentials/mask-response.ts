@@ -1,39 +1,26 @@
 import type { Transform } from "node:stream";
 import type { Clock } from "../../resources/clock.ts";
-import { isNamed, itemsOf, valuesOf, without, type Body, type Field, type Response } from "../gateway/http/message.ts";
-import type { Slots } from "../gateway/limits.ts";
-import { codings, through, type Coding } from "./codings.ts";
+import { itemsOf, valuesOf, without, type Body, type Field, type Response } from "../gateway/http/message.ts";
+import { codings, through } from "./codings.ts";
+import { EchoError } from "./echo-error.ts";
+import { Expansion } from "./expansion.ts";
 import { maskBody, maskEach } from "./mask-body.ts";
-import { Masker, type Masks } from "./masks.ts";
+import type { Masks } from "./masks.ts";
 import { Pauses } from "./pauses.ts";
-
-/** A response that cannot be made safe. Its message is for the guest. */
-export class EchoError extends Error {}
+import { Search } from "./search.ts";
 
 export interface MaskingTools {
   clock: Clock;
-  brotliDecoders: Slots;
+  /** Whether this exchange has one of the sandbox's Brotli decoders, or can take one now. */
+  claimBrotli: () => boolean;
   /** Registers what to do when the exchange is over, however it ends. */
   defer: (release: () => void) => void;
 }
 
 /** How much of a compressed body is searched before its head is sent, while it can still be encoded anew. */
 const lookAheadBytes = 256 * 1024;
-/** A little over the best that deflate can do. */
-const mostExpansion = 1100;
-const freeExpansionBytes = 64 * 1024 * 1024;
-
-/** Keeps a host from answering in a form that cannot be searched. Most requests need no change. */
-export function readableRequest(fields: Field[]): Field[] {
-  const isReadable = (item: string) => {
-    const name = item.replace(/;.*/, "").trim().toLowerCase();
-    return name === "" || name === "identity" || codings.has(name);
-  };
-  return without(fields, ["sec-websocket-extensions"]).map((field) => {
-    const items = isNamed(field, "accept-encoding") ? field[1].split(",") : [];
-    return items.every(isReadable) ? field : [field[0], items.filter(isReadable).join().trim() || "identity"];
-  });
-}
+const lookAheadMs = 1000;
+const lookAheadParts = 1024;
 
 export function maskFields(response: Response, masks: Masks): Response {
   return {
@@ -53,10 +40,8 @@ export async function maskResponse(response: Response, masks: Masks, tools: Mask
   const coding = codings.get(name);
   // A range of a compressed body cannot be decoded.
   if (!coding || status === 206) return { ...head, body: mask(body) };
-  if (name === "br") {
-    if (!tools.brotliDecoders.take())
-      throw new EchoError("too many Brotli responses are open. Try again, or use gzip.");
-    tools.defer(() => tools.brotliDecoders.give());
+  if (name === "br" && !tools.claimBrotli()) {
+    throw new EchoError("too many Brotli responses are open. Try again, or use gzip.");
   }
   const owned = (transform: Transform) => (tools.defer(() => transform.destroy()), transform);
 
@@ -65,7 +50,10 @@ export async function maskResponse(response: Response, masks: Masks, tools: Mask
   const search = new Search(coding, masks, owned);
   const ahead: (Buffer | Field[])[] = [];
   const isEvents = contentType.startsWith("text/event-stream");
-  while (search.state === "clean" && search.codedBytes < lookAheadBytes && !(isEvents && ahead.length > 0)) {
+  const untilMs = tools.clock.now() + lookAheadMs;
+  const hasRoom = () =>
+    search.expansion.codedBytes < lookAheadBytes && ahead.length < lookAheadParts && tools.clock.now() < untilMs;
+  while (search.state === "clean" && (ahead.length === 0 || (!isEvents && hasRoom()))) {
     const part = await parts.next(ahead.length > 0);
     if (part === undefined || part === "pause") break;
     ahead.push(part);
@@ -76,7 +64,10 @@ export async function maskResponse(response: Response, masks: Masks, tools: Mask
   if (!Buffer.isBuffer(first) || (search.state === "clean" && !isEvents)) {
     return { ...head, body: searched(ahead, parts, search, masks) };
   }
-  const plain = through(rest(parts, ahead), owned(coding.decoder(first[0] ?? 0)));
+  search.close();
+  const expansion = new Expansion();
+  const coded = expansion.counting(rest(parts, ahead), "codedBytes");
+  const plain = expansion.counting(through(coded, owned(coding.decoder(first[0] ?? 0))), "plainBytes");
   const recoded = through(mask(plain), owned(coding.encoder()));
   return { ...head, fields: without(head.fields, ["content-length", "content-md5", "content-digest"]), body: recoded };
 }
@@ -101,52 +92,4 @@ async function* searched(
     if (part !== "pause") ahead.push(part);
   }
   yield* release();
-}
-
-/** Decodes a body only to look for secrets in it. */
-class Search {
-  state: "clean" | "found" | "undecodable" = "clean";
-  codedBytes = 0;
-  private plainBytes = 0;
-  private decoder: Transform | undefined;
-  private readonly masker: Masker;
-
-  constructor(
-    private readonly coding: Coding,
-    masks: Masks,
-    private readonly owned: (transform: Transform) => Transform,
-  ) {
-    this.masker = new Masker(masks);
-  }
-
-  async feed(chunk: Buffer): Promise<void> {
-    this.codedBytes += chunk.length;
-    const decoder = (this.decoder ??= this.open(chunk[0] ?? 0));
-    if (decoder.destroyed) return;
-    await new Promise<void>((resolve) => {
-      const finish = () => {
-        decoder.off("close", finish);
-        resolve();
-      };
-      decoder.on("close", finish).write(chunk, finish);
-    });
-    if (this.masker.hasFound) this.state = "found";
-    else if (this.isBomb) throw new EchoError("it expands too far to be searched for secrets.");
-    else if (decoder.errored) this.state = "undecodable";
-  }
-
-  private get isBomb(): boolean {
-    return this.plainBytes > freeExpansionBytes + mostExpansion * this.codedBytes;
-  }
-
-  private open(first: number): Transform {
-    const decoder = this.owned(this.coding.decoder(first));
-    return decoder
-      .on("error", () => decoder.destroy())
-      .on("data", (plain: Buffer) => {
-        this.plainBytes += plain.length;
-        this.masker.push(plain);
-        if (this.isBomb) decoder.destroy();
-      });
-  }
 }

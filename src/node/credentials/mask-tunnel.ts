@@ -26,19 +26,24 @@ class WebSocketFrames {
   constructor(private readonly masker: Masker) {}
 
   push(chunk: Buffer): Buffer[] {
-    const output: Buffer[] = [];
+    // Searched together, since a search takes as long for a tiny frame as for one the size of the secret.
+    const payloads = new ByteQueue();
+    let endedBytes: number | undefined;
     this.input.push(chunk);
     while ((this.reading ??= this.readHeader())) {
       const payload = this.input.take(Math.min(this.reading.leftBytes, this.input.length));
       this.reading.leftBytes -= payload.length;
-      this.masked.push(this.masker.push(payload));
-      const isWhole = this.reading.leftBytes === 0;
-      if (isWhole && (this.reading.isFinal || this.waiting.length > mostWaiting)) this.masked.push(this.masker.flush());
-      this.deal(output);
-      if (!isWhole) break;
+      payloads.push(payload);
+      if (this.reading.leftBytes > 0) break;
+      if (this.reading.isFinal || this.waiting.length > mostWaiting) endedBytes = payloads.length;
       this.reading = undefined;
     }
-    return output;
+    if (endedBytes !== undefined) {
+      this.masked.push(this.masker.push(payloads.take(endedBytes)));
+      this.masked.push(this.masker.flush());
+    }
+    if (payloads.length > 0) this.masked.push(this.masker.push(payloads.take(payloads.length)));
+    return this.deal();
   }
 
   /** RFC 6455, section 5.2. */
@@ -54,13 +59,18 @@ class WebSocketFrames {
     return { leftBytes, isFinal: (first & 0x80) !== 0 };
   }
 
-  private deal(output: Buffer[]): void {
-    for (let frame; (frame = this.waiting[0]); this.waiting.shift()) {
+  private deal(): Buffer[] {
+    const output: Buffer[] = [];
+    let dealt = 0;
+    for (const frame of this.waiting) {
       const payload = this.masked.take(Math.min(frame.leftBytes, this.masked.length));
       output.push(...(frame.header ? [frame.header] : []), payload);
       frame.header = undefined;
       frame.leftBytes -= payload.length;
-      if (frame.leftBytes > 0) return;
+      if (frame.leftBytes > 0) break;
+      dealt++;
     }
+    this.waiting.splice(0, dealt);
+    return output;
   }
 }

@@ -1,63 +1,30 @@
-/** A shorter form would match by chance, and spoil downloads. */
-const shortestForm = 6;
 const star = 0x2a;
 
-/** The ways in which a host may spell a secret, one character for each byte. */
-export function formsOf(value: string): string[] {
-  const bytes = Buffer.from(value);
-  const encodings = [0, 1, 2].flatMap((shift) => {
-    // Only the characters that do not depend on what stands beside the secret.
-    const encoded = Buffer.concat([Buffer.alloc(shift), bytes]).toString("base64");
-    const core = encoded.slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3));
-    return [core, core.replaceAll("+", "-").replaceAll("/", "_")];
-  });
-  const whole = bytes.toString("base64").replace(/=+$/, "");
-  return [bytes.toString(), whole, ...encodings].flatMap(spellingsOf).filter((form) => form.length >= shortestForm);
-}
-
-/** As it is, and as the common encoders of URLs, JSON and HTML write it. */
-export function spellingsOf(text: string): string[] {
-  const hex = (character: string, digits: number) => character.charCodeAt(0).toString(16).padStart(digits, "0");
-  const unicode = (character: string) => `\\u${hex(character, 4)}`;
-  const url = encodeURIComponent(text);
-  const strictUrl = url.replace(/[!'()*]/g, (character) => `%${hex(character, 2).toUpperCase()}`);
-  const json = JSON.stringify(text).slice(1, -1);
-  const spellings = [
-    text,
-    url,
-    strictUrl,
-    strictUrl.replaceAll("%2F", "/"),
-    strictUrl.replaceAll("%20", "+"),
-    url.replace(/%../g, (escape) => escape.toLowerCase()),
-    new URLSearchParams({ _: text }).toString().slice(2),
-    json,
-    json.replaceAll("/", "\\/"),
-    json.replace(/[<>&]/g, unicode),
-    json.replace(/[<>&=']/g, unicode),
-    json.replace(/[^ -~]/g, unicode),
-    text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll('"', "&quot;"),
-  ];
-  return [...new Set(spellings)].map((spelling) => Buffer.from(spelling).toString("latin1"));
-}
+const tokenPattern = /^[\w.~+/=%\\-]+$/;
+const bytesMatching = (pattern: RegExp) =>
+  Array.from({ length: 256 }, (_, byte) => pattern.test(String.fromCharCode(byte)));
+const [tokenBytes, textBytes] = [bytesMatching(tokenPattern), bytesMatching(/[ -~\x80-\xff]/)];
 
 /** Overwrites each form with as many stars, so that every length in a response stays true. */
 export class Masks {
-  readonly longest: number;
-  private readonly forms: string[];
-  private readonly patterns: Buffer[];
-  private readonly alphabet: RegExp;
+  private forms: string[] = [];
+  private patterns: Buffer[] = [];
+  private alphabet = tokenBytes;
+  private followed: Masks = this;
 
-  constructor(forms: string[]) {
-    this.forms = [...new Set(forms)].sort((a, b) => b.length - a.length);
-    this.patterns = this.forms.map((form) => Buffer.from(form, "latin1"));
-    this.longest = this.forms[0]?.length ?? 0;
-    const tokenCharacter = /[\w.~+/=%\\-]/;
-    const areTokens = this.forms.every((form) => new RegExp(`^${tokenCharacter.source}+$`).test(form));
-    this.alphabet = areTokens ? tokenCharacter : /[ -~\x80-\xff]/;
+  constructor(private readonly own: string[]) {
+    this.compile(own);
+  }
+
+  /** Also covers what `latest` does, for a response that is still open when its host gets a new secret. */
+  follow(latest: Masks): void {
+    if (latest === this.followed) return;
+    this.followed = latest;
+    this.compile([...this.own, ...latest.own]);
   }
 
   inText(text: string): string {
-    if (!this.forms.some((form) => text.includes(form))) return text;
+    if (!this.forms.some((form) => form.length <= text.length && text.includes(form))) return text;
     return this.inBytes(Buffer.from(text, "latin1")).toString("latin1");
   }
 
@@ -78,10 +45,16 @@ export class Masks {
    * bytes are held back could guess a secret one character at a time.
    */
   undecided(bytes: Buffer): number {
-    const most = Math.min(bytes.length, this.longest - 1);
+    const most = Math.min(bytes.length, (this.forms[0]?.length ?? 0) - 1);
     let count = 0;
-    while (count < most && this.alphabet.test(String.fromCharCode(bytes[bytes.length - 1 - count] ?? 0))) count++;
+    while (count < most && this.alphabet[bytes[bytes.length - 1 - count] ?? 0]) count++;
     return count;
+  }
+
+  private compile(forms: string[]): void {
+    this.forms = [...new Set(forms)].sort((a, b) => b.length - a.length);
+    this.patterns = this.forms.map((form) => Buffer.from(form, "latin1"));
+    this.alphabet = this.forms.every((form) => tokenPattern.test(form)) ? tokenBytes : textBytes;
   }
 }
 

@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { Destination } from "../../resources/network.ts";
+import { occupy } from "./admission.ts";
 import { Forwarding } from "./forwarding.ts";
 import { serveHttp1 } from "./http/http1-server.ts";
 import { serveHttp2 } from "./http/http2-server.ts";
@@ -44,9 +45,12 @@ export class Conversation {
   }
 
   async serve(stream: Duplex): Promise<void> {
-    const { dialect, cut } = this.setting;
+    const { dialect, scope, cut } = this.setting;
     this.expectRequest(firstRequestMs);
-    if (dialect.isHttp2) return void (this.leave = serveHttp2(stream, this.handle));
+    if (dialect.isHttp2) {
+      this.leave = serveHttp2(stream, this.handle, (opened) => occupy(scope.budget.streams, opened));
+      return;
+    }
     await serveHttp1(stream, {
       handle: this.handle,
       explain: this.explain,

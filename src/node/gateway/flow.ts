@@ -3,14 +3,14 @@ import { OutboundError } from "../../protocol/outbound/outbound.ts";
 import { errnoOf } from "../../resources/errors.ts";
 import { formatAuthority, normaliseHost } from "../../resources/host.ts";
 import { defaultPorts, type Destination } from "../../resources/network.ts";
+import { admit, occupy } from "./admission.ts";
 import { Conversation } from "./conversation.ts";
 import { readGreeting, type Greeting } from "./greeting.ts";
 import { CutError } from "./http/message.ts";
 import { reset } from "./http/streams.ts";
-import type { Slots } from "./limits.ts";
 import { decideConnection, denyProtocol } from "./policy/decide.ts";
 import { printable } from "./policy/denial.ts";
-import { failure, overLimit, type Refusal } from "./refusal.ts";
+import { failure, nowInspected, type Refusal } from "./refusal.ts";
 import { relay } from "./relay.ts";
 import type { Scope } from "./scope.ts";
 import { isHttpHello, terminate } from "./terminate.ts";
@@ -55,8 +55,7 @@ export class Flow {
     }
     if (this.standing === "inspected") return this.conversation?.review();
     if (decision.action === "pass" || (decision.passOthers && this.standing === "passedAsNotHttp")) return;
-    const message = `SPACE closed a connection to ${formatAuthority(this.to)}, which is now inspected. Connect again.`;
-    this.withdraw({ reason: "InspectionRequired", message });
+    this.withdraw(nowInspected(this.to));
   }
 
   readonly cut = (): void => {
@@ -65,11 +64,12 @@ export class Flow {
   };
 
   private async run(): Promise<void> {
-    const excess = this.admit();
+    const excess = await admit(this.stream, this.to, this.scope, this.closed.signal);
+    if (this.closed.signal.aborted) return;
     if (excess) {
       const { explanations, newExplanations } = this.scope.budget;
       this.note(excess);
-      if (newExplanations.take() && this.occupy(explanations)) await this.refuse(excess);
+      if (newExplanations.take() && occupy(explanations, this.stream)) await this.refuse(excess);
       else this.cut();
       return;
     }
@@ -95,22 +95,6 @@ export class Flow {
     return this.refuse(denyProtocol(this.to), greeting);
   }
 
-  private admit(): Refusal | undefined {
-    const { limits, connections, newConnections } = this.scope.budget;
-    if (!newConnections.take()) {
-      const limit = `${limits.connectionsPerSecond} connections a second`;
-      return overLimit(this.to, limit, "SPACE_EGRESS_CONNECTIONS_PER_SECOND");
-    }
-    if (this.occupy(connections)) return undefined;
-    return overLimit(this.to, `${limits.connections} open connections`, "SPACE_EGRESS_CONNECTIONS");
-  }
-
-  private occupy(slots: Slots): boolean {
-    if (!slots.take()) return false;
-    this.stream.once("close", () => slots.give());
-    return true;
-  }
-
   /** Which rule to suggest depends on what the guest speaks. */
   private async deny(first: Refusal): Promise<void> {
     const { policy } = this.scope;
@@ -126,7 +110,7 @@ export class Flow {
     this.standing = standing;
     this.announce(false);
     try {
-      await relay(this.stream, this.to, this.scope.outbound, this.closed.signal);
+      await relay(this.stream, this.to, this.scope, this.closed.signal);
     } catch (error) {
       if (!(error instanceof OutboundError) || this.stream.destroyed) throw error;
       const { reason, message } = failure(this.to, error);

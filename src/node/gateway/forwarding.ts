@@ -1,17 +1,20 @@
 import { once } from "node:events";
 import type { Duplex } from "node:stream";
+import { sleep } from "../../resources/clock.ts";
 import { formatAuthority } from "../../resources/host.ts";
 import type { Destination } from "../../resources/network.ts";
+import { EchoError } from "../credentials/echo-error.ts";
 import { inject, type Injection } from "../credentials/inject.ts";
-import { EchoError, maskFields, maskResponse, readableRequest } from "../credentials/mask-response.ts";
+import { maskFields, maskResponse } from "../credentials/mask-response.ts";
 import { maskTunnel } from "../credentials/mask-tunnel.ts";
 import type { Masks } from "../credentials/masks.ts";
+import { readableRequest } from "../credentials/readable.ts";
 import { BadUploadError, itemsOf, MalformedError, type Answer, type Exchange, type Response } from "./http/message.ts";
 import { ignore, reset } from "./http/streams.ts";
 import type { Dialect, Upstream } from "./http/upstream.ts";
 import { decideRequest } from "./policy/decide.ts";
 import { printable } from "./policy/denial.ts";
-import { closing, failure, malformed, overLimit, responseTo, type Refusal } from "./refusal.ts";
+import { closing, failure, malformed, nowInspected, overLimit, responseTo, type Refusal } from "./refusal.ts";
 import { splice } from "./relay.ts";
 import type { Scope } from "./scope.ts";
 import { vet, type Vetted } from "./vet.ts";
@@ -25,6 +28,8 @@ export class Forwarding {
   private readonly place: Destination & { method: string; path: string };
   private path: string | undefined;
   private credentials: string[] = [];
+  private masks: Masks | undefined;
+  private hasBrotli = false;
   private readonly releases: (() => void)[] = [];
 
   constructor(
@@ -39,10 +44,13 @@ export class Forwarding {
 
   async run(): Promise<void> {
     const { limits, requests, newRequests } = this.scope.budget;
-    if (!newRequests.take()) {
+    const waitMs = newRequests.book();
+    if (waitMs === undefined) {
       const limit = `${limits.requestsPerSecond} requests a second`;
       return this.deny(closing(overLimit(this.to, limit, "SPACE_EGRESS_REQUESTS_PER_SECOND")));
     }
+    if (waitMs > 0) await sleep(this.scope.clock, waitMs, this.exchange.signal);
+    if (this.exchange.signal.aborted) return;
     const vetted = vet(this.exchange.request, this.to, this.isTls);
     if ("reason" in vetted) return this.deny(vetted);
     const decision = decideRequest(this.scope.policy, this.to, vetted.request.method, vetted.path);
@@ -64,11 +72,14 @@ export class Forwarding {
     if (this.path === undefined || this.exchange.signal.aborted) return;
     const decision = decideRequest(this.scope.policy, this.to, this.exchange.request.method, this.path);
     const credential = this.credentials.find((name) => !this.scope.wallet.supplies(name, this.to.host));
+    const masks = this.scope.wallet.masksFor(this.to.host, []);
+    if (masks) this.masks?.follow(masks);
     if (decision.action === "deny") this.note("egress.denied", decision);
     else if (credential !== undefined) {
       const message = `SPACE cut a request to ${formatAuthority(this.to)}: the credential ${credential} was withdrawn.`;
       this.scope.record({ type: "credential.refused", ...this.place, credential, message });
-    } else return;
+    } else if (masks && !this.masks) this.note("egress.denied", nowInspected(this.to));
+    else return;
     this.cut();
   }
 
@@ -79,10 +90,10 @@ export class Forwarding {
   private async forward({ request, upgrades }: Vetted): Promise<void> {
     const { exchange, scope } = this;
     const injection = inject(request, { host: this.to.host, isTls: this.isTls }, scope.wallet.loans);
+    const masks = (this.masks = scope.wallet.masksFor(this.to.host, injection.encodings));
     const halt = this.account(injection);
     if (halt) return exchange.respond(responseTo(halt, request));
-    const masks = scope.wallet.masksFor(this.to.host, injection.encodings);
-    request.fields = masks ? readableRequest(injection.fields) : injection.fields;
+    request.fields = masks ? readableRequest(injection.fields, this.claimBrotli) : injection.fields;
     const inform = (head: Response) => exchange.inform(masks ? maskFields(head, masks) : head);
     let isAnswered = false;
     try {
@@ -98,7 +109,7 @@ export class Forwarding {
         return;
       }
       const defer = (release: () => void) => void this.releases.push(release);
-      const tools = { clock: scope.clock, defer, brotliDecoders: scope.budget.brotliDecoders };
+      const tools = { clock: scope.clock, defer, claimBrotli: this.claimBrotli };
       const response = masks ? await maskResponse(answer, masks, tools) : answer;
       isAnswered = true;
       await exchange.respond(response);
@@ -114,6 +125,12 @@ export class Forwarding {
       await exchange.respond(responseTo(refusal, request));
     }
   }
+
+  private readonly claimBrotli = (): boolean => {
+    const { brotliDecoders } = this.scope.budget;
+    if (!this.hasBrotli && (this.hasBrotli = brotliDecoders.take())) this.releases.push(() => brotliDecoders.give());
+    return this.hasBrotli;
+  };
 
   private explain(error: unknown): Refusal {
     if (error instanceof BadUploadError) return malformed(this.to, error.message);
@@ -156,7 +173,13 @@ export class Forwarding {
         throw new MalformedError("it switched to a protocol that was not asked for");
       }
       const guest = this.exchange.upgrade(masks ? maskFields(answer, masks) : answer);
-      splice(guest, upstream, () => this.cut(), masks && maskTunnel(chosen[0] === "websocket", masks));
+      splice(
+        guest,
+        upstream,
+        () => this.cut(),
+        this.scope.clock,
+        masks && maskTunnel(chosen[0] === "websocket", masks),
+      );
       await once(guest, "close").catch(ignore);
     } catch (error) {
       reset(upstream);

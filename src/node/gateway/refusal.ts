@@ -32,6 +32,12 @@ export function mismatch(to: Destination, part: string, shown: string): Refusal 
   return { reason: "HostMismatch", message: `SPACE denied ${cause}. Connect to the host that you name.` };
 }
 
+/** For what began untouched or unmasked, and may no longer be. */
+export function nowInspected(to: Destination): Refusal {
+  const message = `SPACE closed a connection to ${formatAuthority(to)}, which is now inspected. Connect again.`;
+  return { reason: "InspectionRequired", message };
+}
+
 /** Makes it the last answer on an HTTP/1 connection. */
 export function closing(refusal: Refusal): Refusal {
   return { ...refusal, isLast: true };

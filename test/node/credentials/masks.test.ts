@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { formsOf, Masker, Masks } from "../../../src/node/credentials/masks.ts";
+import { formsOf } from "../../../src/node/credentials/forms.ts";
+import { maskTunnel } from "../../../src/node/credentials/mask-tunnel.ts";
+import { Masker, Masks } from "../../../src/node/credentials/masks.ts";
 
 const secret = 'tok-9f/K2+x"Q7 mZ4&';
 const masks = new Masks(formsOf(secret));
@@ -25,6 +27,28 @@ it("masks a stream as it would the whole, wherever the chunks end", () => {
       for (let at = 0; at < whole.length; at += size) output.push(masker.push(whole.subarray(at, at + size)));
       expect(Buffer.concat([...output, masker.flush()]).toString()).toBe(masks.inText(whole.toString()));
     }),
+  );
+});
+
+it("masks WebSocket messages however they are fragmented and read, and holds back no whole one", () => {
+  const frames = (text: string, size: number) =>
+    text.match(new RegExp(`.{1,${size}}`, "g")).map((part, index, all) => {
+      return Buffer.from([index === all.length - 1 ? 0x80 : 0, part.length, ...Buffer.from(part)]);
+    });
+  const size = fc.integer({ min: 1, max: 60 });
+  fc.assert(
+    fc.property(
+      fc.array(fc.constantFrom("word", secret, `a ${secret} z`)),
+      size,
+      size,
+      (texts, frameBytes, readBytes) => {
+        const wire = (messages: string[]) => Buffer.concat(messages.flatMap((text) => frames(text, frameBytes)));
+        const [sent, tunnel] = [wire(texts), maskTunnel(true, masks)];
+        for (let at = 0; at < sent.length; at += readBytes) tunnel.write(sent.subarray(at, at + readBytes));
+        const reads = Array.from({ length: sent.length }, () => tunnel.read() ?? []).flat();
+        expect(Buffer.concat(reads)).toEqual(wire(texts.map((text) => masks.inText(text))));
+      },
+    ),
   );
 });
 

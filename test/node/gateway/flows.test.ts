@@ -84,15 +84,12 @@ it("closes on a change of rules only what they no longer allow", async () => {
 });
 
 describe("limits", () => {
-  it.each([
-    [{ connections: 2 }, "2 open connections"],
-    [{ connectionsPerSecond: 1 }, "1 connections a second"],
-    [{ requestsPerSecond: 1 }, "1 requests a second"],
-  ])("refuses what passes %o", async (limits, text) => {
+  it("refuses a connection while too many are open", async () => {
     const host = await mocks.serve("a.test", { handler: (_, response) => response.write("x") });
-    const box = openSandbox({ limits, clock: clockAtPresent() });
+    const box = openSandbox({ limits: { connections: 2 } });
     await Promise.all([box.open(host.url), box.open(host.url)]);
-    expect(await box.request(host.url)).toMatchObject({ statusCode: 429, text: expect.stringContaining(text) });
+    const text = expect.stringContaining("2 open connections");
+    expect(await box.request(host.url)).toMatchObject({ statusCode: 429, text });
   });
 
   it("cuts a head or a handshake that never ends, but no quiet stream", async () => {

@@ -126,9 +126,13 @@ export function openSandbox({
     return Object.assign(response, { bytes, text: bytes.toString() });
   }
 
-  function session(url: string): http2.ClientHttp2Session {
+  function session(url: string, settings: http2.Settings = {}): http2.ClientHttp2Session {
     const createConnection = () => dial(url, { ALPNProtocols: ["h2"] });
-    return http2.connect(url, { createConnection }).on("error", () => undefined);
+    const opened = http2.connect(url, { createConnection, settings }).on("error", () => undefined);
+    // Streams that are still open fail when the test ends.
+    const request = opened.request.bind(opened);
+    opened.request = (...given) => request(...given).on("error", () => undefined);
+    return opened;
   }
 
   /** Sends bytes, and gives all that comes back until the connection ends or is reset. */

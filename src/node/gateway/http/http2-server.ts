@@ -7,7 +7,7 @@ import { CutError, type Exchange, type Handler, type Response } from "./message.
 import { ignore } from "./streams.ts";
 
 /** Serves until the stream closes. The function that it returns asks the guest to leave. */
-export function serveHttp2(stream: Duplex, handle: Handler): () => void {
+export function serveHttp2(stream: Duplex, handle: Handler, admits: (request: Duplex) => boolean): () => void {
   const settings = { ...sessionOptions.settings, maxConcurrentStreams: mostStreams };
   const server = createServer({ ...sessionOptions, settings });
   let leave = ignore;
@@ -19,8 +19,12 @@ export function serveHttp2(stream: Duplex, handle: Handler): () => void {
     leave = () => session.close();
   });
   server.on("stream", (request, headers, flags, raw: string[] = []) => {
+    if (request.on("error", ignore).destroyed) return;
+    if (!admits(request)) {
+      request.resume().close(constants.NGHTTP2_REFUSED_STREAM);
+      return;
+    }
     const { body, drop } = receiveBody(request);
-    if (request.destroyed) return;
     const hasBody = (flags & constants.NGHTTP2_FLAG_END_STREAM) === 0;
     const exchange = exchangeOn(request, headers, raw);
     if (hasBody) exchange.request.body = body;
