@@ -1,5 +1,4 @@
 // Two sessions go through all of these in turn, against hosts that listen inside the cluster.
-import { randomUUID } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,11 +6,13 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { placeholderOf } from "../../src/resources/credential.ts";
 import { cloneAndPush, gitHost } from "../e2e/network/git-host.ts";
 import { installs, packageIndexDouble } from "../e2e/network/package-index.ts";
+import { replaceDaemon, request } from "../e2e/network/rogue-guest.ts";
+import { allowing, dummySecret, sh } from "../e2e/network/world.ts";
 import type { MockHost, MockHosts } from "../support/mock-hosts.ts";
 import { resourceHost, startOidc, type Oidc } from "../support/oidc.ts";
 import { kubectl } from "./support/cluster.ts";
 import { applyCredential, applySecret, deleteCredentials } from "./support/credentials.ts";
-import { nodeNames } from "./support/layout.ts";
+import { nodeNames, outsideAddress } from "./support/layout.ts";
 import { startOutside } from "./support/outside.ts";
 import { connectApi, readyPods, values, type Api } from "./support/release.ts";
 import { placingOn, sandboxes } from "./support/sandboxes.ts";
@@ -27,10 +28,9 @@ import {
 } from "./support/sessions.ts";
 
 const tokenSeconds = 9;
-const newSecret = () => `secret-${randomUUID()}`;
-const secrets = { first: newSecret(), rotated: newSecret(), bobs: newSecret() };
+const secrets = { first: dummySecret(), rotated: dummySecret(), bobs: dummySecret() };
 /** The guest is given this one, so a search that works must find it. */
-const control = newSecret();
+const control = dummySecret();
 let accepted = secrets.first;
 
 let folder: string;
@@ -40,17 +40,9 @@ let repository: ReturnType<typeof gitHost>;
 let git: MockHost, packages: MockHost, plain: MockHost;
 let oidc: Oidc;
 
-const rulesFor = (...mocks: MockHost[]) => ({ allow: mocks.map(({ host, port }) => ({ host, ports: [port] })) });
 const session = (name: string, replica = 0) => replicas[replica].client.session(name);
 const nodeOf = async (name: string) => (await sessionStatus(name)).placement?.node;
-
-/** What a script prints. It must succeed. */
-async function shell(name: string, command: string): Promise<string> {
-  const result = await session(name).exec({ command });
-  expect(result, result.stderr).toMatchObject({ exitCode: 0 });
-  return result.stdout;
-}
-
+const shell = (name: string, command: string) => sh(session(name), command);
 const curl = (name: string, url: string, token = "none") =>
   shell(name, `curl -sS -w ' %{http_code}' -H "Authorization: Bearer ${token}" ${url}`);
 
@@ -73,7 +65,7 @@ beforeAll(async () => {
     replicas[0].client.credentials.create({ name: "bobs", hosts: [plain.host], env: "TOKEN", value: secrets.bobs }),
   ]);
   await applySession("alice", { ...unrolled, credentials: ["git", "mail"] });
-  const network = rulesFor(git, plain, oidc.resource);
+  const network = allowing(git, plain, oidc.resource);
   await replicas[0].client.sessions.create({ name: "bob", ...unrolled, network, credentials: ["bobs", "mail"] });
   await kubectl(["wait", sessions, "alice", "--for=condition=Ready", "--timeout=2m"]);
 });
@@ -97,7 +89,7 @@ test("a denial names the rule, each replica has its event, and kubectl adds the 
   expect(event).toMatchObject({ host: git.host, rule });
   expect(await session("alice", 0).events.list()).toContainEqual(event);
 
-  const network = rulesFor(git, packages, plain, oidc.resource);
+  const network = allowing(git, packages, plain, oidc.resource);
   const { sandbox, run } = await sessionStatus("alice");
   const direct = [
     "patch",
@@ -154,7 +146,22 @@ test("a sign-in that begins at one replica ends at the other, and serves its own
   expect(await oidc.signIn(url, { visit })).toMatchObject({ status: 200 });
   expect(await readMail("alice")).toBe('{"account":"alice"} 200');
   expect(await readMail("bob")).toMatch(/space\.test.* 401$/s);
-  await deleteSessions("bob");
+});
+
+test("a root guest that speaks on the link itself gets its own credential's use, and nothing of another's", async () => {
+  onTestFinished(() => deleteSessions("bob"));
+  const attempt = await replaceDaemon(replicas[0].client, "bob");
+  const ask = ({ to }: MockHost, credential: string) =>
+    attempt({ to, servername: to.host, text: request(`${to.host}:${to.port}`, placeholderOf(credential)) });
+
+  expect(await ask(plain, "bobs")).toContain("hello from api.test");
+  expect(plain.requests.at(-1)?.headers.authorization).toBe(`Bearer ${secrets.bobs}`);
+  await ask(git, "git");
+  expect(git.requests.at(-1)?.headers.authorization).toBe(`Bearer ${placeholderOf("git")}`);
+  expect(await ask(packages, "bobs")).toContain("HostNotAllowed");
+  // Its rules name this host, and the operator has opened this address, but that does not allow the address.
+  const byAddress = { host: outsideAddress, port: plain.port };
+  expect(await attempt({ to: byAddress, text: request(plain.host, "none") })).toContain("SPACE denied");
 });
 
 /** Holds a connection until it is told to go on. Then it says what became of it, and tries a new one with the same trust. */

@@ -1,11 +1,11 @@
 import { release } from "node:os";
 import { buffer } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { hasEnded } from "../../src/resources/sandbox.ts";
 import { patternedBytes } from "../support/patterned-bytes.ts";
 import { kubectl } from "./support/cluster.ts";
 import { nodeNames } from "./support/layout.ts";
-import { connectApi, readyPods, type Api } from "./support/release.ts";
+import { connectApi, reachPreviews, readyPods, values, type Api } from "./support/release.ts";
 import { applySandbox, deleteSandboxes, placingOn, readSandbox, sandboxes } from "./support/sandboxes.ts";
 
 let replicas: Api[] = [];
@@ -89,6 +89,30 @@ describe.each(nodeNames.map((node, index) => ({ node, index })))("on $node", ({ 
         screen += item.type === "exit" ? `exit=${item.exit.exitCode}` : item.data;
       expect(screen).toMatch(/30 100.*exit=7$/s);
     }
+  });
+
+  test("a server on the guest's loopback is reached by each replica's forward, and by a preview", async () => {
+    const [[one, other]] = eachWay();
+    const bytes = patternedBytes(1 << 20, index);
+    await one.files.write("page", bytes);
+    await one.processes.start({ command: "python3 -m http.server --bind 127.0.0.1 8000" });
+    const download = async (url: string) => Buffer.from(await (await fetch(`${url}page`)).arrayBuffer());
+    await expect.poll(() => other.ports.fetch(8000)).toMatchObject({ status: 200 });
+
+    for (const { ports } of [one, other]) {
+      const forward = await ports.forward(8000);
+      onTestFinished(() => forward.close());
+      expect((await download(`http://127.0.0.1:${forward.port}/`)).equals(bytes)).toBe(true);
+    }
+
+    const previews = await reachPreviews();
+    onTestFinished(previews.close);
+    const { url } = await one.ports.preview(8000);
+    expect((await download(url.replace(values.previews.url, previews.url))).equals(bytes)).toBe(true);
+    const headers = { authorization: `Bearer ${replicas[0].apiKey}` };
+    expect(await fetch(`${previews.url}/v1/sandboxes`, { headers }), "the API is not there").toMatchObject({
+      status: 401,
+    });
   });
 
   test("what REST deletes is gone for kubectl, and the reverse", async () => {

@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -8,13 +8,24 @@ import { readMounts } from "../../src/node/host/mounts.ts";
 import { Cgroups } from "../../src/node/engines/cgroups.ts";
 import { survivorsOf, vmmsOf } from "../support/host-processes.ts";
 import { openLocalNode } from "../support/local-node.ts";
+import { startMockHosts } from "../support/mock-hosts.ts";
 import { startServer } from "../support/server.ts";
 
 const node = await openLocalNode("firecracker");
 await node.vms.ensureTemplate(node.flavour).finally(node.close);
 
 const home = await mkdtemp(join(tmpdir(), "space-test-"));
-let server = await startServer({ SPACE_HOME: home, SPACE_WARM_POOL: "1" });
+const hosts = await startMockHosts([]);
+afterAll(hosts.stop);
+await writeFile(join(home, "mock-ca.pem"), hosts.ca.cert);
+let server = await startServer({
+  SPACE_HOME: home,
+  SPACE_WARM_POOL: "1",
+  SPACE_EGRESS_HOSTS: "api.test=127.0.0.1",
+  SPACE_EGRESS_PRIVATE: "127.0.0.1/32",
+  SPACE_EGRESS_CA: join(home, "mock-ca.pem"),
+  SPACE_EGRESS_RESOLVERS: hosts.resolver.address,
+});
 afterAll(() => server.stop().then(() => rm(home, { recursive: true })));
 
 const metrics = async () => (await fetch(`${server.url}/metrics`)).text();
@@ -41,6 +52,23 @@ it("creates from the warm pool through REST, and serves exec and files", async (
   expect(await box.exec({ command: "tr a-z A-Z < in.txt > out.txt; hostname" })).toMatchObject({ stdout: `${name}\n` });
   expect(await text(await box.files.read("out.txt"))).toBe("FORTY-TWO");
   await server.client.sandboxes.delete(name);
+});
+
+it("carries a request out with its credential, and a connection in", async () => {
+  const { client } = server;
+  const { host, port, url, requests } = await hosts.serve("api.test");
+  await client.credentials.create({ name: "api", hosts: [host], env: "TOKEN", value: "dummy-secret" });
+  const network = { allow: [{ host, ports: [port] }] };
+  const { name } = await client.sandboxes.create({ engine: "firecracker", network, credentials: ["api"] });
+  const box = client.sandbox(name);
+  await box.processes.start({ command: "python3 -m http.server --bind 127.0.0.1 8000" });
+
+  const called = await box.exec({ command: `curl -sS -o reply -H "Authorization: Bearer $TOKEN" ${url}` });
+  expect(called, called.stderr).toMatchObject({ exitCode: 0 });
+  expect(requests).toMatchObject([{ headers: { authorization: "Bearer dummy-secret" } }]);
+  const served = async () => (await box.ports.fetch(8000, "/reply")).text();
+  await expect.poll(served, { interval: 1000, timeout: 200_000 }).toBe("hello from api.test");
+  await client.sandboxes.delete(name);
 });
 
 it("runs a sandbox that pins QEMU on QEMU, with KVM", async () => {

@@ -4,6 +4,7 @@ import { pino } from "pino";
 import { expect, it, onTestFinished } from "vitest";
 import { stderrProgress } from "../../src/clients/cli/progress.ts";
 import { issueCertificates } from "../../src/control-plane/installation/certificates.ts";
+import { createEgressRoot, openAuthorityIssuer } from "../../src/control-plane/installation/egress-authority.ts";
 import { connectNodes } from "../../src/control-plane/node-connections.ts";
 import { readSettings } from "../../src/main/settings.ts";
 import { systemClock } from "../../src/resources/clock.ts";
@@ -28,7 +29,7 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
   onTestFinished(() => cluster.stop());
   const kubePort = Number(new URL(cluster.url).port);
   const [nodePort, s3Port] = await freePorts(2);
-  const { ca, api, node } = await issueCertificates(systemClock);
+  const { ca, api, controller, node } = await issueCertificates(systemClock);
 
   const [tls, token] = ["tls", "token"].map((name) => join(folder, "pod/volumes", name));
   await Promise.all([tls, token].map((path) => mkdir(path, { recursive: true })));
@@ -81,6 +82,12 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
   const [best] = await engines();
   expect(best).toMatchObject({ name: "firecracker", isolation: "Hardware" });
 
+  // No controller runs, and a node starts nothing until it has been lent an authority.
+  const { nodes } = await connectNodes({ store, tls: { ...controller, ca: ca.cert }, signal });
+  const authority = await openAuthorityIssuer(await createEgressRoot(systemClock), systemClock).loanFor("lab");
+  const loans = { keys: {}, revoked: [], gateway: { authority, credentials: {} } };
+  await expect.poll(() => nodes("lab").lend(loans, { signal }), slowly).toHaveProperty("nowMs");
+
   const key = await placeByHand(store, "lab", best, "in-the-lab");
   const statusNow = async () => (await store.get(sandboxKind, key))?.status;
   await expect.poll(statusNow, slowly).not.toMatchObject({ phase: "Starting" });
@@ -88,10 +95,10 @@ it("runs a sandbox on Firecracker in the image's node pod, with the chart's moun
 
   const { guests } = await connectNodes({ store, tls: { ...api, ca: ca.cert }, signal });
   const { stdout } = await guests("lab", key.uid).exec(
-    { id: "test", command: "hostname; grep -o space.link=vsock /proc/cmdline" },
+    { id: "test", command: "hostname; grep -o space.link=vsock /proc/cmdline; curl -sS https://denied.test" },
     { signal },
   );
-  expect(atob(stdout)).toBe("in-the-lab\nspace.link=vsock\n");
+  expect(atob(stdout)).toMatch(/^in-the-lab\nspace.link=vsock\nSPACE denied.*denied\.test/);
   await store.delete(sandboxKind, key);
   await expect.poll(statusNow, slowly).toBeUndefined();
 });

@@ -68,6 +68,8 @@ export async function readSecret(suffix: string): Promise<Record<string, string>
   return z.record(z.string(), decoded).parse(JSON.parse(data));
 }
 
+const serviceAddress = () => inRelease("get", "service", `${release.name}-api`, "-o=jsonpath={.spec.clusterIP}");
+
 export interface Api extends Forward {
   /** With the first operator key. */
   client: SpaceClient;
@@ -77,11 +79,12 @@ export interface Api extends Forward {
 /** The REST API on loopback: through its Service, or at one replica. */
 export async function connectApi(replica?: Pod): Promise<Api> {
   const { apiKey } = await readSecret("api-key");
-  const forward = replica
-    ? await reach(replica.address, 8080)
-    : await reach(await inRelease("get", "service", `${release.name}-api`, "-o=jsonpath={.spec.clusterIP}"), 80);
+  const forward = replica ? await reach(replica.address, 8080) : await reach(await serviceAddress(), 80);
   return { ...forward, apiKey, client: new SpaceClient({ url: forward.url, apiKey }) };
 }
+
+/** The previews' port of the API's Service, on loopback. */
+export const reachPreviews = async () => reach(await serviceAddress(), 8081);
 
 /** What to look at first when the installation is not well. */
 export async function describeRelease(): Promise<string> {

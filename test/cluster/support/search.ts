@@ -1,48 +1,49 @@
 // Where a secret could have been left, searched as each node's root.
 import { nodes } from "./cluster.ts";
 
-/** Prints each text that is in the memory of a VMM, which holds all of its guest's. */
-const searchVmms = `
-import glob, sys
-texts, found = [text.encode() for text in sys.argv[1:]], set()
-step = 1 << 24
-for process in glob.glob("/proc/[0-9]*"):
-    try:
-        if not open(process + "/comm").read().startswith("qemu-system"): continue
-        memory = open(process + "/mem", "rb", buffering=0)
-        for area, rights, *_ in map(str.split, open(process + "/maps")):
-            start, end = (int(edge, 16) for edge in area.split("-"))
-            for at in range(start, end, step) if rights.startswith("rw-") else []:
-                memory.seek(at)
-                chunk = memory.read(min(step + 4096, end - at))
-                found.update(text for text in texts if text in chunk)
-    except (FileNotFoundError, ProcessLookupError): pass
-print(b"\\n".join(found).decode())
+/** Prints the files of a folder, or else the memory of each VMM, which holds its guest's. It leaves out runs of zeros. */
+const dump = `
+import errno, glob, os, sys
+step = 1 << 16
+def copy(file, start, end):
+    for at in range(start, end, step):
+        block = os.pread(file.fileno(), min(step, end - at), at)
+        if block != bytes(len(block)): sys.stdout.buffer.write(block)
+    sys.stdout.buffer.write(b"\\n")
+def of_vmm(process):
+    if not open(process + "/comm").read().startswith("qemu-system"): return
+    for area, rights, *_ in map(str.split, open(process + "/maps")):
+        if rights.startswith("rw-"): copy(open(process + "/mem"), *(int(edge, 16) for edge in area.split("-")))
+def of_file(path):
+    file, end = open(path), 0
+    while True:
+        start = os.lseek(file.fileno(), end, os.SEEK_DATA)
+        end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+        copy(file, start, end)
+if sys.argv[1] == "vmms": read, paths = of_vmm, glob.glob("/proc/[0-9]*")
+else: read, paths = of_file, filter(os.path.isfile, glob.glob(sys.argv[1] + "/**", recursive=True))
+for path in paths:
+    try: read(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESRCH, errno.ENXIO): raise
 `;
 
-/** Files come and go meanwhile, so grep's own failures are left to the caller's control. */
-const searchFiles =
-  (...folders: string[]) =>
-  (texts: string[]) => [
-    ...["sh", "-c", 'grep -rsahoF -D skip "$@" | sort -u', "sh"],
-    ...texts.flatMap((text) => ["-e", text]),
-    ...folders,
-  ];
-
 const places = {
-  memory: (texts: string[]) => ["python3", "-c", searchVmms, ...texts],
-  disks: searchFiles("/var/lib/space/home/machines"),
+  memory: "vmms",
+  disks: "/var/lib/space/home/machines",
   // Those in the bucket are sealed. These are what a node has opened to restore them.
-  snapshots: searchFiles("/var/lib/space/home/shelf"),
-  logs: searchFiles("/var/log/pods"),
+  snapshots: "/var/lib/space/home/shelf",
+  logs: "/var/log/pods",
 };
 
 /** Which of the texts each kind of place holds, on any node. */
 export async function searchCluster(texts: string[]): Promise<Record<string, string[]>> {
+  const search = 'python3 -c "$0" "$1" | { LC_ALL=C grep -aoF -e "$2" || [ $? = 1 ]; } | sort -u';
   const found: Record<string, string[]> = {};
-  for (const [place, command] of Object.entries(places)) {
-    const printed = await Promise.all(nodes.map((node) => node.run(...command(texts))));
-    found[place] = texts.filter((text) => printed.join("\n").includes(text));
+  for (const [name, place] of Object.entries(places)) {
+    const command = ["bash", "-o", "pipefail", "-c", search, dump, place, texts.join("\n")];
+    const printed = await Promise.all(nodes.map((node) => node.run(...command)));
+    found[name] = texts.filter((text) => printed.join("").includes(text));
   }
   return found;
 }
