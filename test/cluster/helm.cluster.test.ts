@@ -9,7 +9,15 @@ import { scratchFolder } from "../support/scratch.ts";
 import { packageRoot } from "../support/server.ts";
 import { advanceWitness } from "../support/witness.ts";
 import { helm, kubectl, nodes } from "./support/cluster.ts";
-import { connectApi, inRelease, installRelease, readSecret, readyPods, release, values } from "./support/release.ts";
+import {
+  connectApi,
+  inRelease,
+  installRelease,
+  readSecret,
+  readyPods,
+  release,
+  valuesFile,
+} from "./support/release.ts";
 import { applySandbox, countVms, deleteSandboxes, sandboxes, waitForWarmNodes } from "./support/sandboxes.ts";
 import {
   applySession,
@@ -74,7 +82,7 @@ test("an upgrade adds a field to a CRD, keeps the keys and the snapshots, and le
     "--set=controller.nodeLostSeconds=60",
     "--set=s3.resources.requests.cpu=21m",
   ];
-  await helm(onRelease("upgrade", await nextChart(), "--values=-", ...changes, "--wait"), JSON.stringify(values));
+  await helm(onRelease("upgrade", await nextChart(), "--values=-", ...changes, "--wait"), await valuesFile());
 
   await applySandbox("noted", { note: "new" });
   // By then the controller and a node have both written it.

@@ -17,14 +17,14 @@ export const values = {
   previews: { url: "http://previews.test" },
 };
 
+/** For Helm's stdin: those, and the way to the tests' own hosts. */
+export const valuesFile = async () => JSON.stringify({ ...values, egress: await egressValues() });
+
 /** `helm install --wait`, or an upgrade if it is there. `flags` win over `values`. */
 export async function installRelease(...flags: string[]): Promise<void> {
   const { name, namespace, chart } = release;
   const options = [`--namespace=${namespace}`, "--create-namespace", "--wait", "--timeout=5m", "--values=-"];
-  await helm(
-    ["upgrade", "--install", name, chart, ...options, ...flags],
-    JSON.stringify({ ...values, egress: await egressValues() }),
-  );
+  await helm(["upgrade", "--install", name, chart, ...options, ...flags], await valuesFile());
 }
 
 /** kubectl in the release's namespace. */
