@@ -106,8 +106,10 @@ function canRelay({ statusCode = 0, headers }: IncomingMessage): boolean {
 
 function relay(reply: IncomingMessage, crossing: Crossing, { response, isUpgrade }: Exchange): void {
   for (const [name, value] of crossing.outward(fromGuest(reply.rawHeaders))) response.appendHeader(name, value);
+  // A proxy that believed a 204's length would take the next reply on this connection for its body.
+  const length = reply.statusCode === 204 ? undefined : reply.headers["content-length"];
   // Last, because Node re-encodes a `Content-Disposition` that follows it.
-  if (reply.headers["content-length"]) response.setHeader("Content-Length", reply.headers["content-length"]);
+  if (length) response.setHeader("Content-Length", length);
   if (isUpgrade) {
     response.setHeader("Connection", "close");
     // Node no longer passes this on from a socket that it has handed over.

@@ -147,6 +147,12 @@ test("a closed port, and a reply that is not HTTP, are problems with a code", as
   }
 });
 
+test("a reply that has no body cannot claim the next one's bytes on the caller's connection", async () => {
+  const { ports } = await startWithBox();
+  const reply = await ports.fetch(await serveBytes("HTTP/1.1 204 No Content\r\nContent-Length: 30\r\n\r\n"));
+  expect([reply.status, reply.headers.get("content-length")]).toEqual([204, null]);
+});
+
 test("a body that is cut never looks whole, whichever way it goes", async () => {
   const { api, ask, auth, mount, ports } = await startWithBox();
   for (const rest of ["Content-Length: 9\r\n\r\npart", "Transfer-Encoding: chunked\r\n\r\n4\r\npart\r\n"]) {
