@@ -7,6 +7,7 @@ import type { Session } from "../../resources/session.ts";
 import { signInKind, type SignIn } from "../../resources/sign-in.ts";
 import type { Mirror } from "../../storage/store/mirror.ts";
 import { WorkQueue } from "../../storage/store/work-queue.ts";
+import { Arrivals } from "./arrivals.ts";
 import type { KeeperOptions, SignIns } from "./contract.ts";
 import { Departures } from "./departures.ts";
 import { holderOf } from "./holders.ts";
@@ -21,13 +22,12 @@ import { credentialOrRemove, withLiveHolders } from "./tidy.ts";
 /** Reconciles each sign-in, with a `Keeper` for as long as a placed sandbox uses it. */
 export class Custody implements SignIns {
   private readonly keepers = new Map<string, Keeper>();
-  /** The sign-ins whose person is still waiting, and whether a node has had the token. */
-  private readonly awaited = new Map<string, { signIn: SignIn; isLent: boolean }>();
   private readonly listeners: ((sandbox: Sandbox) => void)[] = [];
   private readonly tools: Tools;
   private readonly links: Links;
   private readonly roster: Roster;
   private readonly sharing: Sharing;
+  private readonly arrivals: Arrivals;
   private readonly departures: Departures;
   private readonly queue: WorkQueue;
 
@@ -40,6 +40,7 @@ export class Custody implements SignIns {
     this.links = new Links(options);
     this.roster = new Roster(signIns, options.sandboxes);
     this.sharing = new Sharing(options, signIns, this.roster);
+    this.arrivals = new Arrivals(signIns, this.roster);
     this.departures = new Departures(options, signIns, this.roster);
     this.queue = new WorkQueue({
       reconcile: (key) => this.reconcile(key),
@@ -68,13 +69,8 @@ export class Custody implements SignIns {
 
   lent(credentials: GatewayLoans["credentials"]): void {
     this.departures.lent(credentials);
-    for (const entry of this.awaited.values()) {
-      const token = this.keeperOf(entry.signIn)?.accessToken;
-      const loans = this.roster.usersOf(entry.signIn).flatMap(({ metadata }) => credentials[metadata.uid] ?? []);
-      if (!loans.some(({ supply }) => supply.state === "ready" && supply.value === token)) continue;
-      entry.isLent = true;
-      this.queue.add(entry.signIn.metadata);
-    }
+    const delivered = this.arrivals.lent(credentials, (signIn) => this.keeperOf(signIn)?.accessToken);
+    for (const { metadata } of delivered) this.queue.add(metadata);
   }
 
   share(source: Session, fork: Session): Promise<void> {
@@ -90,10 +86,6 @@ export class Custody implements SignIns {
     const { credentials, sessions, sandboxes } = this.options;
     const revisit = (signIns: SignIn[]) => signIns.forEach(({ metadata }) => this.queue.add(metadata));
     this.signIns.subscribe((key, current, previous) => {
-      if (current && !current.status.delivered) {
-        const isLent = current.metadata.uid === previous?.metadata.uid && this.awaited.get(keyOf(key))?.isLent === true;
-        this.awaited.set(keyOf(key), { signIn: current, isLent });
-      } else this.awaited.delete(keyOf(key));
       if (JSON.stringify(current?.spec.holders) !== JSON.stringify(previous?.spec.holders))
         this.announce(previous, current);
       // Not for status, which two controllers that both believe they lead would otherwise write back and forth.
@@ -133,7 +125,7 @@ export class Custody implements SignIns {
     const nextAtMs = await keeper.tend(signIn, credential);
     if (nextAtMs !== Infinity) this.queue.addAfter(key, nextAtMs - clock.now());
     if (keeper.accessToken !== token || keeper.problem !== problem) this.announce(this.signIns.get(key));
-    await report(store, signIn, { delivered: this.awaited.get(keyOf(key))?.isLent ?? true, message: keeper.problem });
+    await report(store, signIn, { delivered: this.arrivals.isDelivered(key), message: keeper.problem });
   }
 
   private keeperOf({ metadata }: SignIn): Keeper | undefined {
