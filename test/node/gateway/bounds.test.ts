@@ -39,6 +39,21 @@ describe("open requests", () => {
 });
 
 describe("a host's socket", () => {
+  it("serves the next burst of HTTP/2 requests, and few stay open after that", async () => {
+    const waiting: (() => void)[] = [];
+    const host = await mocks.serve("a.test", {
+      handler(_, response) {
+        if (waiting.push(() => response.end()) === 12) for (const answer of waiting.splice(0)) answer();
+      },
+    });
+    const clock = clockAtPresent();
+    const session = openSandbox({ clock }).session(host.url);
+    for (let burst = 0; burst < 2; burst++) await Promise.all(Array.from({ length: 12 }, () => call(session)));
+    expect(host.connections()).toBe(12);
+    clock.advance(1000);
+    await expect.poll(host.openConnections).toBe(8);
+  });
+
   it("is closed after GOAWAY, though the host keeps it open", async () => {
     let endedCount = 0;
     const host = await mocks.listen(

@@ -13,6 +13,7 @@ export interface Dialect {
   isHttp2: boolean;
 }
 
+/** More may wait for a moment, or an HTTP/2 guest's next burst would cost as many handshakes again. */
 const mostIdle = 8;
 /** Shorter than any server keeps an idle connection, so that a request which cannot be repeated meets no close. */
 const freshMs = 900;
@@ -26,6 +27,7 @@ export class Upstream {
   /** Set while a dial may yet give a connection that all can share. */
   private dialling: Promise<unknown> | undefined;
   private mayShare: boolean;
+  private cancelTrim: (() => void) | undefined;
   private isHalfClosed = false;
   private readonly closed = new AbortController();
 
@@ -62,6 +64,7 @@ export class Upstream {
 
   close(): void {
     this.closed.abort();
+    this.cancelTrim?.();
     for (const client of this.clients) client.close();
   }
 
@@ -72,6 +75,11 @@ export class Upstream {
       last.client.close();
     }
     return undefined;
+  }
+
+  private trim(): void {
+    this.cancelTrim = undefined;
+    for (const { client } of this.idle.splice(0, this.idle.length - mostIdle)) client.close();
   }
 
   private async dial(signal: AbortSignal): Promise<Http1Client | Http2Client> {
@@ -88,7 +96,7 @@ export class Upstream {
   private http1On(socket: Duplex): Http1Client {
     const client = new Http1Client(socket, () => {
       this.idle.push({ client, sinceMs: this.services.clock.now() });
-      if (this.idle.length > mostIdle) this.idle.shift()?.client.close();
+      if (this.idle.length > mostIdle) this.cancelTrim ??= this.services.clock.after(freshMs, () => this.trim());
     });
     if (this.isHalfClosed) client.halfClose();
     return client;
