@@ -1,6 +1,6 @@
 import { connect, constants, type ClientHttp2Session } from "node:http2";
 import type { Duplex } from "node:stream";
-import { connectionWindowBytes, fieldsFrom, headersFrom } from "./http2-streams.ts";
+import { connectionWindowBytes, cutStream, fieldsFrom, headersFrom } from "./http2-streams.ts";
 import { receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
 import { CutError, mostInformational, UnansweredError, valuesOf, without, type Answer, type Call } from "./message.ts";
 import { ignore } from "./streams.ts";
@@ -47,8 +47,11 @@ export class Http2Client {
   }
 
   close(): void {
-    this.session.destroy();
-    this.socket.destroy();
+    // Not at once, for the reason that `cutStream` gives.
+    setImmediate(() => {
+      this.session.destroy();
+      this.socket.destroy();
+    });
   }
 
   /** After a GOAWAY, Node would keep the socket for as long as the host does. */
@@ -76,7 +79,7 @@ export class Http2Client {
         stream.once("close", resolve).once("aborted", resolve);
         sendBody(stream, body).then(resolve, () => {
           // An upstream that has answered in full may close the stream, and its answer still counts.
-          if (!stream.closed) stream.destroy(new CutError());
+          if (!stream.closed) cutStream(stream);
         });
       });
     return new Promise((resolve, reject) => {
@@ -85,7 +88,7 @@ export class Http2Client {
           if (++informational > mostInformational) throw new CutError();
           inform({ status: head[":status"] ?? 0, fields: fieldsFrom(raw) });
         } catch {
-          stream.destroy(new CutError());
+          cutStream(stream);
         }
       });
       stream.once("response", (head, flags, raw: string[] = []) => {
@@ -93,7 +96,7 @@ export class Http2Client {
         const status = head[":status"] ?? 0;
         // A host takes many resets for an attack. The stream's own state shows its end only some time after its body does.
         const release = () => {
-          if (hasBody && !received.isWhole() && !stream.closed) stream.destroy(new CutError());
+          if (hasBody && !received.isWhole() && !stream.closed) cutStream(stream);
         };
         resolve({ status, fields: fieldsFrom(raw), body: hasBody ? received.body : undefined, uploaded, release });
       });

@@ -1,7 +1,7 @@
 import { constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import { Readable, type Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
-import { connectionWindowBytes, fieldsFrom, headersFrom, mostStreams } from "./http2-streams.ts";
+import { connectionWindowBytes, cutStream, fieldsFrom, headersFrom, mostStreams } from "./http2-streams.ts";
 import { readingAhead, receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
 import { CutError, type Exchange, type Handler, type Response } from "./message.ts";
 import { ignore } from "./streams.ts";
@@ -21,7 +21,8 @@ export function serveHttp2(stream: Duplex, handle: Handler, admits: (request: Du
   server.on("stream", (request, headers, flags, raw: string[] = []) => {
     if (request.on("error", ignore).destroyed) return;
     if (!admits(request)) {
-      request.resume().close(constants.NGHTTP2_REFUSED_STREAM);
+      // Not at once, for the reason that `cutStream` gives.
+      setImmediate(() => request.resume().close(constants.NGHTTP2_REFUSED_STREAM));
       return;
     }
     const { body, drop } = receiveBody(request);
@@ -39,8 +40,7 @@ function exchangeOn(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, raw
   const gone = new AbortController();
   const headOf = ({ status, fields }: Response) => ({ ":status": status, ...headersFrom(fields) });
   const cut = () => {
-    // With an error, or the reset would carry the code that means success.
-    stream.destroy(new CutError());
+    cutStream(stream);
     gone.abort();
   };
   // A stream that the guest resets stays open here until it has been read, so "close" can come late.

@@ -42,6 +42,15 @@ export function readingAhead(stream: Duplex): Duplex {
   return ahead.on("error", ignore);
 }
 
+/**
+ * Node sends a reset at once, and if that is from within one of the session's events, or a promise that one has settled,
+ * nghttp2 frees a stream that it is still reading. So streams and sessions are closed only in a later turn.
+ */
+export function cutStream(stream: Http2Stream): void {
+  // With an error, or the reset would carry the code that means success.
+  setImmediate(() => stream.destroy(new CutError()));
+}
+
 /** From Node's flat list of names and values, without the pseudo-headers. */
 export function fieldsFrom(raw: string[]): Field[] {
   const fields: Field[] = [];
@@ -115,7 +124,7 @@ export async function sendBody(stream: Http2Stream, body: Body): Promise<void> {
     try {
       stream.sendTrailers(headersFrom(trailers));
     } catch {
-      stream.destroy(new CutError());
+      cutStream(stream);
     }
   });
   stream.end();
