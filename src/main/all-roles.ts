@@ -79,11 +79,11 @@ export async function startAllRoles(
     isReady,
   });
   teardown.add(() => api.close());
-  const { server: previews, close } = buildPreviewServer(api);
-  teardown.add(close);
+  const previews = buildPreviewServer(api);
+  teardown.add(() => previews.close());
   await api.listen(listen).catch(cannotListen(listen, "--listen"));
   publicUrl ??= urlOf(api.server);
-  await listenForPreviews(previews, { given: settings.previews.listen, api: api.server, home: settings.home });
-  previewUrl ??= urlOf(previews);
-  return { api: api.server, previews };
+  await listenForPreviews(previews.server, { given: settings.previews.listen, api: api.server, home: settings.home });
+  previewUrl ??= urlOf(previews.server);
+  return { api: api.server, previews: previews.server };
 }

@@ -16,6 +16,7 @@ import {
   readSecret,
   readyPods,
   release,
+  values,
   valuesFile,
 } from "./support/release.ts";
 import { applySandbox, countVms, deleteSandboxes, sandboxes, waitForWarmNodes } from "./support/sandboxes.ts";

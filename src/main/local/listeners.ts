@@ -31,9 +31,10 @@ export async function listenForPreviews(
   previews: Server,
   { given, api, home }: { given: ListenAddress | undefined; api: Server; home: string },
 ): Promise<void> {
-  const listen = (at: ListenAddress) =>
-    once(previews.listen(at), "listening").catch(cannotListen(at, "SPACE_PREVIEW_LISTEN"));
-  if (given) return void (await listen(given));
+  async function listen(at: ListenAddress): Promise<void> {
+    await once(previews.listen(at), "listening").catch(cannotListen(at, "SPACE_PREVIEW_LISTEN"));
+  }
+  if (given) return listen(given);
 
   const host = addressOf(api).address;
   const note = homeFiles(home).previewPort;
