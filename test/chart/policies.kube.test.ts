@@ -219,6 +219,14 @@ describe("an agent", () => {
     expect(released.spec.network).toEqual(network);
   });
 
+  test("may end its sandbox, but not bring it back, which would renew its loans", async () => {
+    const path = `${sandboxes}/mine`;
+    expect(await writeStatus(path, { phase: "Failed" })).toBe("allowed");
+    await admin.call({ method: "PATCH", path: `${path}/status`, body: { status: { phase: "Failed" } } });
+    expect(await writeStatus(path, { message: "Hello." })).toBe("allowed");
+    expect(await writeStatus(path, { phase: "Running" })).toContain("has ended");
+  });
+
   test("may write nothing with a token that names no node", async () => {
     expect(await writeStatus(`${nodes}/mine`, {}, podlessAgent)).toContain("token of its pod");
   });

@@ -54,7 +54,8 @@ beforeAll(async () => {
   git = await outside.serve("git.test", { handler: repository.serve });
   packages = await outside.serve("packages.test", { handler: packageIndexDouble(join(folder, "packages")) });
   plain = await outside.serve("api.test");
-  plain.server.keepAliveTimeout = 0;
+  // So that only the move can close an idle connection.
+  Object.assign(plain.server, { keepAliveTimeout: 0 });
   oidc = await startOidc(outside, { tokenSeconds, rotates: true });
 
   await Promise.all([

@@ -28,6 +28,11 @@ validations:
   # A node is lent the keys and the credentials that its sandboxes name.
   - message: An agent may not change a sandbox's spec, such as its session, network or credentials.
     expression: request.resource.resource != 'sandboxes' || dyn(object).?spec == dyn(oldObject).?spec
+  - message: An agent may not bring back a sandbox that has ended.
+    expression: >-
+      request.resource.resource != 'sandboxes' ||
+      !(dyn(oldObject).?status.?phase.orValue('') in ['Succeeded', 'Failed']) ||
+      dyn(object).?status.?phase.orValue('') in ['Succeeded', 'Failed']
 {{- end -}}
 
 {{- if .Values.admissionPolicies.enabled -}}
