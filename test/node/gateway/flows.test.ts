@@ -56,6 +56,12 @@ describe("a refusal", () => {
     expect(JSON.stringify(mocks.resolver.queries)).not.toContain("marker");
   });
 
+  it("asks an HTTP/2 client to connect anew, since the rule may be added", async () => {
+    const session = openSandbox().session("https://b.test");
+    const [{ head }] = await Promise.all([call(session), once(session, "goaway")]);
+    expect(head[":status"]).toBe(403);
+  });
+
   it("is a line and a reset for other protocols", async () => {
     const stream = openSandbox().connect({ host: "a.test", port: 5432 });
     let text = "";

@@ -43,6 +43,17 @@ it("throws nothing and keeps nothing open, whatever a guest or a host garbles", 
   await expect.poll(() => box.metrics.metrics()).toContain("space_gateway_connections 0");
 });
 
+it("resets no stream from within the read that brings it after a GOAWAY, which would corrupt Node's heap", async () => {
+  const stream = openSandbox({ rules: [{ host: "a.test", paths: ["/other"] }] }).connect({ host: "a.test", port: 80 });
+  const get = (id: number) => frame(1, 5, id, "\x82\x86\x84\x01\x06a.test");
+  let text = "";
+  stream.on("data", (data) => (text += data.toString("latin1")));
+  const start = `PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n${frame(4, 0, 0, "")}`;
+  stream.write(start + get(1) + frame(7, 0, 0, "\0".repeat(8)) + get(3) + get(5), "latin1");
+  await expect.poll(() => text).toContain("SPACE denied");
+  expect(text.includes(frame(3, 0, 3, "\0\0\0\x07"))).toBe(false);
+});
+
 it("outlives records that are garbled after the handshake", async () => {
   const host = await mocks.serve("a.test", { protocol: "h2" });
   const box = openSandbox({ limits: { connectionsPerSecond: 1e6 } });

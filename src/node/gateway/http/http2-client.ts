@@ -1,6 +1,7 @@
 import { connect, constants, type ClientHttp2Session } from "node:http2";
 import type { Duplex } from "node:stream";
-import { connectionWindowBytes, cutStream, fieldsFrom, headersFrom } from "./http2-streams.ts";
+import { cutStream, takeOverClosing } from "./http2-closing.ts";
+import { connectionWindowBytes, fieldsFrom, headersFrom } from "./http2-streams.ts";
 import { receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
 import { CutError, mostInformational, UnansweredError, valuesOf, without, type Answer, type Call } from "./message.ts";
 import { ignore } from "./streams.ts";
@@ -9,6 +10,7 @@ import { ignore } from "./streams.ts";
 export class Http2Client {
   private readonly session: ClientHttp2Session;
   private openCalls = 0;
+  private isLeaving = false;
 
   constructor(
     private readonly socket: Duplex,
@@ -16,15 +18,16 @@ export class Http2Client {
   ) {
     // The URL is not used: the socket is given, and each request has its own authority.
     this.session = connect(`${scheme}://upstream.invalid`, { ...sessionOptions, createConnection: () => socket });
+    takeOverClosing(this.session, () => this.leave());
     this.session.on("error", ignore).once("connect", () => {
       if (!this.session.destroyed) this.session.setLocalWindowSize(connectionWindowBytes);
     });
-    this.session.on("goaway", () => setImmediate(() => this.closeIfSpent()));
+    this.session.on("goaway", () => this.leave());
     socket.on("error", ignore).once("end", () => socket.destroy());
   }
 
   get isUsable(): boolean {
-    return !this.session.closed && !this.session.destroyed;
+    return !this.isLeaving && !this.session.destroyed;
   }
 
   async send(call: Call): Promise<Answer> {
@@ -47,14 +50,17 @@ export class Http2Client {
   }
 
   close(): void {
-    // Not at once, for the reason that `cutStream` gives.
-    setImmediate(() => {
-      this.session.destroy();
-      this.socket.destroy();
-    });
+    this.isLeaving = true;
+    this.session.destroy();
+    setImmediate(() => this.socket.destroy());
   }
 
-  /** After a GOAWAY, Node would keep the socket for as long as the host does. */
+  private leave(): void {
+    this.isLeaving = true;
+    this.closeIfSpent();
+  }
+
+  /** After a GOAWAY, a host may keep its socket open for good. */
   private closeIfSpent(): void {
     if (this.openCalls === 0 && !this.isUsable) this.close();
   }

@@ -1,7 +1,8 @@
 import { constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import { Readable, type Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
-import { connectionWindowBytes, cutStream, fieldsFrom, headersFrom, mostStreams } from "./http2-streams.ts";
+import { cutStream, refuseStream, takeOverClosing } from "./http2-closing.ts";
+import { connectionWindowBytes, fieldsFrom, headersFrom, mostStreams } from "./http2-streams.ts";
 import { readingAhead, receiveBody, sendBody, sessionOptions } from "./http2-streams.ts";
 import { CutError, type Exchange, type Handler, type Response } from "./message.ts";
 import { ignore } from "./streams.ts";
@@ -12,6 +13,7 @@ export function serveHttp2(stream: Duplex, handle: Handler, admits: (request: Du
   const server = createServer({ ...sessionOptions, settings });
   let leave = ignore;
   server.on("sessionError", ignore).on("session", (session) => {
+    takeOverClosing(session, () => session.goaway());
     session.once("connect", () => {
       if (!session.destroyed) session.setLocalWindowSize(connectionWindowBytes);
     });
@@ -21,8 +23,7 @@ export function serveHttp2(stream: Duplex, handle: Handler, admits: (request: Du
   server.on("stream", (request, headers, flags, raw: string[] = []) => {
     if (request.on("error", ignore).destroyed) return;
     if (!admits(request)) {
-      // Not at once, for the reason that `cutStream` gives.
-      setImmediate(() => request.resume().close(constants.NGHTTP2_REFUSED_STREAM));
+      refuseStream(request);
       return;
     }
     const { body, drop } = receiveBody(request);

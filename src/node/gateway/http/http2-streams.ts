@@ -1,6 +1,7 @@
 import type { Http2Stream, OutgoingHttpHeaders, SessionOptions } from "node:http2";
 import { Duplex } from "node:stream";
 import { joinWhilePaused } from "./backlog.ts";
+import { cutStream } from "./http2-closing.ts";
 import { CutError, itemsOf, mostHeadBytes, type Body, type Field } from "./message.ts";
 import { drained, ignore, Reader, reset } from "./streams.ts";
 
@@ -40,15 +41,6 @@ export function readingAhead(stream: Duplex): Duplex {
   // Node is not shown the end: it would shut its side down, go on writing, and fail an assertion.
   stream.on("end", () => stream.end()).on("close", () => ahead.destroy());
   return ahead.on("error", ignore);
-}
-
-/**
- * Node sends a reset at once, and if that is from within one of the session's events, or a promise that one has settled,
- * nghttp2 frees a stream that it is still reading. So streams and sessions are closed only in a later turn.
- */
-export function cutStream(stream: Http2Stream): void {
-  // With an error, or the reset would carry the code that means success.
-  setImmediate(() => stream.destroy(new CutError()));
 }
 
 /** From Node's flat list of names and values, without the pseudo-headers. */
