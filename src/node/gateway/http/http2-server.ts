@@ -7,10 +7,13 @@ import { readingAhead, receiveBody, sendBody, sessionOptions } from "./http2-str
 import { CutError, type Exchange, type Handler, type Response } from "./message.ts";
 import { ignore } from "./streams.ts";
 
+/** Debian 12's curl resets every stream that it has finished, and the sandbox's own limits bound the work of new ones. */
+const resetAllowance = { streamResetBurst: 100_000, streamResetRate: 10_000 };
+
 /** Serves until the stream closes. The function that it returns asks the guest to leave. */
 export function serveHttp2(stream: Duplex, handle: Handler, admits: (request: Duplex) => boolean): () => void {
   const settings = { ...sessionOptions.settings, maxConcurrentStreams: mostStreams };
-  const server = createServer({ ...sessionOptions, settings });
+  const server = createServer({ ...sessionOptions, ...resetAllowance, settings });
   let leave = ignore;
   server.on("sessionError", ignore).on("session", (session) => {
     takeOverClosing(session, () => session.goaway());
