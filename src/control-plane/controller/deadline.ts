@@ -1,10 +1,10 @@
 import type { Call } from "../../protocol/rpc/service.ts";
+import type { Clock } from "../../resources/clock.ts";
 import { SpaceError } from "../../resources/errors.ts";
-import type { World } from "./world.ts";
 
 /** Makes a call to a node, which ends when its time is up or the controller stops. */
 export async function withDeadline<T>(
-  { clock, signal }: Pick<World, "clock" | "signal">,
+  { clock, signal }: { clock: Clock; signal: AbortSignal },
   limitMs: number,
   call: (call: Call) => Promise<T>,
 ): Promise<T> {

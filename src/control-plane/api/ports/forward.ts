@@ -3,10 +3,10 @@ import type { Duplex } from "node:stream";
 import type { Guest } from "../../../protocol/guest.ts";
 import { explainsCut } from "../../../protocol/tcp-over-websocket.ts";
 import { openTunnel } from "../../../protocol/tunnel.ts";
-import type { Clock } from "../../../resources/clock.ts";
 import { SpaceError } from "../../../resources/errors.ts";
 import { hasBody } from "../http/problems.ts";
 import { fieldError } from "../services/validation.ts";
+import type { Exchange } from "./exchange.ts";
 import { endToEnd, fromGuest, type Header } from "./headers.ts";
 import { isWebSocket, switchProtocols, upgradeHeaders } from "./upgrade.ts";
 
@@ -17,16 +17,6 @@ export interface Crossing {
   target: string;
   inward(headers: Header[]): Header[];
   outward(headers: Header[]): Header[];
-}
-
-export interface Exchange {
-  request: IncomingMessage;
-  response: ServerResponse;
-  /** Node has handed over the socket, and parses nothing more on it. */
-  isUpgrade: boolean;
-  /** Must abort when the response closes. Sooner, it cuts the exchange. */
-  signal: AbortSignal;
-  clock: Clock;
 }
 
 const mostInterimReplies = 16;

@@ -1,6 +1,6 @@
 import { ServerResponse, type IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import type { Exchange } from "./forward.ts";
+import type { Exchange } from "./exchange.ts";
 import type { Header } from "./headers.ts";
 
 /** A WebSocket has no half-close, so once one side has ended, the other gets only this long to follow. */
