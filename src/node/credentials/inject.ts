@@ -89,9 +89,8 @@ export function inject(
 
 function objectionTo(loan: CredentialLoan, method: string, header: string, channel: Channel): string | undefined {
   const name = header.toLowerCase();
-  if (!loan.hosts.some((pattern) => hostMatches(pattern, channel.host))) {
-    return loan.hosts.length === 0 ? "it does not exist" : "that is not one of its hosts";
-  }
+  if (loan.hosts.length === 0) return "it does not exist, or could not be lent to this node";
+  if (!loan.hosts.some((pattern) => hostMatches(pattern, channel.host))) return "that is not one of its hosts";
   if (!channel.isTls) return "the connection has no TLS. Use https";
   if (["TRACE", "TRACK"].includes(method.toUpperCase())) return "this method asks for an echo";
   if (framingFields.includes(name)) return "its placeholder is in a header that routes or frames the request";
