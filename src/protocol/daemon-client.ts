@@ -75,7 +75,8 @@ export class DaemonClient {
   /** Open and later calls fail with `reason`. */
   close(reason: Error): void {
     this.link.close(reason);
-    this.session.destroy();
+    // A guest chooses when this happens, and Node is not safe against a session that ends within one of its own events.
+    setImmediate(() => this.session.destroy());
   }
 }
 
