@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { createServer } from "node:https";
 import { afterAll, expect, it } from "vitest";
 import { sh } from "../node/engines/steps.ts";
@@ -37,6 +38,11 @@ it("lets a sandbox's own choice of roots win", async () => {
 it("adds the root to the public ones, once", async () => {
   await vm.configure(identity, { rootCertificate: ca.cert, placeholders: {} });
   expect([publicRoots > 100, await countRoots()]).toEqual([true, publicRoots + 1]);
+});
+
+it("points Java to a store that holds it", async () => {
+  const store = Buffer.from(await sh(vm, "sudo sh -c 'base64 \"${JAVA_TOOL_OPTIONS#*=}\"'"), "base64");
+  expect(store.includes(new X509Certificate(ca.cert).raw)).toBe(true);
 });
 
 it.each([

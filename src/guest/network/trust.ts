@@ -11,11 +11,13 @@ import {
 import { dirname } from "node:path";
 import tls from "node:tls";
 import type { Env } from "../../resources/command.ts";
+import { JavaStore } from "./java-store.ts";
 
-// The files that a claim changes are in memory, and the usual paths link to them. A claim is then two small writes.
+// The files that a claim changes are in memory, and the usual paths link to them. A claim is then a few small writes.
 
 const rootFile = "/run/space/gateway-ca.crt";
 const liveBundle = "/run/space/ca-bundle.crt";
+const javaStoreFile = "/run/space/ca-bundle.jks";
 /** The bundle as the image had it, for a later boot from the same disk. */
 const savedBundle = "/var/lib/space/ca-bundle.crt";
 
@@ -37,9 +39,11 @@ export const trustVariables: Env = {
   ...Object.fromEntries(bundleVariables.map((name) => [name, systemBundle])),
   NODE_EXTRA_CA_CERTS: rootFile,
   DENO_CERT: rootFile,
+  JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore=${javaStoreFile}`,
 };
 
 let trusted = "";
+let javaStore: JavaStore | undefined;
 
 /** Does at boot all that does not depend on the root. */
 export function prepareTrust(): void {
@@ -48,6 +52,7 @@ export function prepareTrust(): void {
   const roots = source ? readFileSync(source) : tls.rootCertificates.join("\n");
   writeFileSync(rootFile, "");
   writeFileSync(liveBundle, roots);
+  javaStore = new JavaStore(javaStoreFile, roots.toString());
   if (source !== savedBundle) writeFileSync(vacate(savedBundle), roots);
 
   symlinkSync(liveBundle, vacate(systemBundle));
@@ -64,6 +69,7 @@ export function trustRoot(certificate: string): void {
   const root = certificate && `${certificate.trim()}\n`;
   if (root !== "" && root === trusted) return;
   writeFileSync(rootFile, root);
+  javaStore?.setLast(root);
   if (trusted === "") appendFileSync(liveBundle, `\n${root}`);
   else replaceInBundles(trusted, root);
   trusted = root;
