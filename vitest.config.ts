@@ -15,6 +15,8 @@ export default defineConfig({
         test: {
           ...timeouts,
           name: "unit",
+          // The default spares one core, which on two is half of them.
+          maxWorkers: "100%",
           include: ["test/**/*.test.ts"],
           exclude: ["**/*.{vm,network,faults,kube,services,install,firecracker,cluster,lab}.test.ts"],
         },
