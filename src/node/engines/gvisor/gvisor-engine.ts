@@ -1,3 +1,5 @@
+import { availableParallelism } from "node:os";
+import { systemClock } from "../../../resources/clock.ts";
 import { SpaceError } from "../../../resources/errors.ts";
 import type { Artifacts } from "../../images/artifacts.ts";
 import { inCgroups, type Cgroups } from "../cgroups.ts";
@@ -8,6 +10,7 @@ import { handOver } from "../jail-files.ts";
 import { launch } from "../launch.ts";
 import type { Workspace, Workspaces } from "../workspaces.ts";
 import { guestContainer, layoutVersion, runscFlags } from "./container.ts";
+import { Dozing } from "./dozing.ts";
 import { GvisorMachine } from "./gvisor-machine.ts";
 import { runscCommand } from "./jail.ts";
 import { hostLimits, largestFileBytes, onCpus } from "./limits.ts";
@@ -35,6 +38,7 @@ export class GvisorEngine implements Engine {
   readonly cpu: string;
   readonly fingerprint: string;
   readonly memoryFileBytes = slotFileBytes;
+  private readonly dozing = new Dozing(systemClock, availableParallelism());
 
   constructor(
     private readonly setup: GvisorSetup,
@@ -67,6 +71,7 @@ export class GvisorEngine implements Engine {
 
   private start(spec: MachineSpec, origin?: string): Promise<Machine> {
     const { tools, cgroups } = this.setup;
+    const { dozing } = this;
     return launch(this.workspaces, {
       spawn: async (workspace) =>
         new Runsc(await this.prepare(workspace, spec, origin), new PipeLink(machineFiles(workspace.directory))),
@@ -75,7 +80,7 @@ export class GvisorEngine implements Engine {
         await runsc.started();
         await empty(files.origin);
         const packer = new CheckpointPacker({ tools, size: spec.size, scratch: files.scratch, origin });
-        return new GvisorMachine({ runsc, packer, workspace, cgroups });
+        return new GvisorMachine({ runsc, packer, workspace, cgroups, dozing });
       },
       isRefusal: (report) => origin !== undefined && report.includes("restoring container"),
       // A restore reads every page and file of the guest, where a VMM only maps them.

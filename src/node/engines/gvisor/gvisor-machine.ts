@@ -2,29 +2,38 @@ import type { Duplex } from "node:stream";
 import type { Cgroups } from "../cgroups.ts";
 import type { Capture, Machine } from "../engine.ts";
 import type { Workspace } from "../workspaces.ts";
+import type { Dozer, Dozing } from "./dozing.ts";
 import { empty, machineFiles } from "./machine-files.ts";
 import type { Runsc } from "./runsc.ts";
 import type { CheckpointPacker } from "./snapshot/packer.ts";
+import { setTimerSlack } from "./timer-slack.ts";
 
 export interface Parts {
   runsc: Runsc;
   packer: CheckpointPacker;
   workspace: Workspace;
   cgroups: Cgroups | undefined;
+  dozing: Dozing;
 }
 
 export class GvisorMachine implements Machine {
   private readonly exit = new AbortController();
+  private readonly dozer: Dozer;
   private isFrozen = false;
   private isPaused = false;
   private capturing: Promise<unknown> = Promise.resolve();
   private exitReported: Promise<void> | undefined;
 
   constructor(private readonly parts: Parts) {
-    const { exited } = parts.runsc;
-    const report = () => (this.exitReported = this.reportExit());
-    if (exited.aborted) void report();
-    else exited.addEventListener("abort", () => void report());
+    const { exited, pid, link } = parts.runsc;
+    this.dozer = parts.dozing.join((nanoseconds) => setTimerSlack(Number(pid), nanoseconds));
+    link.onUse = () => this.dozer.rouse();
+    const onExit = () => {
+      this.dozer.leave();
+      this.exitReported = this.reportExit();
+    };
+    if (exited.aborted) onExit();
+    else exited.addEventListener("abort", onExit);
   }
 
   get exited(): AbortSignal {
@@ -72,6 +81,7 @@ export class GvisorMachine implements Machine {
   private async checkpoint(): Promise<number> {
     const { runsc } = this.parts;
     const stoppedAt = performance.now();
+    this.dozer.rouse();
     runsc.link.hold();
     try {
       if (this.isFrozen && !this.isPaused) {

@@ -2,11 +2,16 @@ import { constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { Duplex } from "node:stream";
 
+/** Probes and acknowledgements are shorter than this, and calls are longer. */
+const shortestCallBytes = 40;
+
 /**
  * The link's transport: two named pipes, which are the daemon's stdin and stdout. They last as long as the guest, so a
  * dial only takes them over from the one before, and the link's hello does the rest in band.
  */
 export class PipeLink {
+  /** Called before more than a probe passes, either way. */
+  onUse: (() => void) | undefined;
   private readonly toGuest: Socket;
   private readonly fromGuest: Socket;
   private transport: Duplex | undefined;
@@ -19,6 +24,7 @@ export class PipeLink {
     this.fromGuest = new Socket({ fd: open(paths.fromGuest), writable: false });
     for (const pipe of [this.toGuest, this.fromGuest]) pipe.on("error", () => this.close());
     this.fromGuest.on("data", (chunk: Buffer) => {
+      this.notice(chunk);
       if (!this.transport?.push(chunk)) this.fromGuest.pause();
     });
   }
@@ -29,8 +35,10 @@ export class PipeLink {
     const transport: Duplex = new Duplex({
       read: () => this.fromGuest.resume(),
       writev: (chunks: { chunk: Buffer }[], done) => {
+        const bytes = Buffer.concat(chunks.map(({ chunk }) => chunk));
+        this.notice(bytes);
         // While it is held, a write waits until the hang-up that ends the hold.
-        if (!this.isHeld) this.toGuest.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), () => done());
+        if (!this.isHeld) this.toGuest.write(bytes, () => done());
       },
       final: () => transport.destroy(),
       destroy: (error, done) => {
@@ -60,6 +68,10 @@ export class PipeLink {
     this.hangUp();
     this.toGuest.destroy();
     this.fromGuest.destroy();
+  }
+
+  private notice(bytes: Buffer): void {
+    if (bytes.length >= shortestCallBytes) this.onUse?.();
   }
 
   private hangUp(): void {

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, expect, it, onTestFinished } from "vitest";
+import { setTimerSlack } from "../../../../src/node/engines/gvisor/timer-slack.ts";
 import { isRoot } from "../../../../src/node/host/programs.ts";
 import { run } from "../../../../src/node/host/run.ts";
 import { sizeFor } from "../../../../src/resources/size.ts";
@@ -48,6 +49,16 @@ it("runs gVisor's kernel on systrap under seccomp, with nothing of runsc's as ro
   for (const each of descendantsOf(jail.parent)) expect(statusOf(each.pid).Uid, each.name).not.toMatch(/\b0\b/);
   for (const file of ["root", "runsc", "tools/daemon.cjs"])
     await expect(open(`/proc/${jail.pid}/root/vm/${file}`, "r+")).rejects.toThrow(/EROFS|ETXTBSY/);
+});
+
+it("finds gVisor's kernel in its jail, and sets how late the timers of all its threads may fire", async () => {
+  await restore();
+  const [kernel] = vmmsOf(process.pid);
+  const init = descendantsOf(process.pid).find(({ pid }) => pid === kernel.parent);
+  const threads = readdirSync(`/proc/${kernel.pid}/task`);
+  setTimerSlack(init.parent, 7_000_000);
+  const slacks = threads.map((thread) => Number(readFileSync(`/proc/${thread}/timerslack_ns`, "utf8")));
+  expect(new Set(slacks)).toEqual(new Set([7_000_000]));
 });
 
 it("fills its disk as a disk fills, even for root in /tmp, and gives the space back", async () => {

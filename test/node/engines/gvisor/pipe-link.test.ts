@@ -4,6 +4,9 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { PipeLink } from "../../../../src/node/engines/gvisor/pipe-link.ts";
 import { run } from "../../../../src/node/host/run.ts";
+import { encodeFrame, FrameType } from "../../../../src/protocol/link/frames.ts";
+import { encodeLaneHeader, LaneFrameType } from "../../../../src/protocol/rpc/lane-frames.ts";
+import { encodeMessage, MessageType } from "../../../../src/protocol/rpc/messages.ts";
 import { scratchFolder } from "../../../support/scratch.ts";
 
 async function openLink() {
@@ -14,7 +17,7 @@ async function openLink() {
   const stdin = await open(toGuest);
   onTestFinished(() => (link.close(), stdin.close()));
   const hear = () => stdin.read().then(({ buffer, bytesRead }) => buffer.toString("utf8", 0, bytesRead));
-  return { link, guest: { hear, say: (text: string) => writeFile(fromGuest, text) } };
+  return { link, guest: { hear, say: (words: string | Buffer) => writeFile(fromGuest, words) } };
 }
 
 it("gives the pipes to the newest dial, and hangs up on the one before", async () => {
@@ -36,6 +39,26 @@ it("lets nothing into the pipe while it is held, and then makes the link dial ag
   expect(held.destroyed).toBe(true);
   link.dial().write("replayed");
   expect(await guest.hear()).toBe("replayed");
+});
+
+it("counts calls and their answers as use, but not the node's probes", async () => {
+  const { link, guest } = await openLink();
+  const frameOf = (...payload: Buffer[]) => encodeFrame({ type: FrameType.data, channel: 0, acknowledged: 0, payload });
+  const probe = frameOf(encodeLaneHeader(LaneFrameType.probe, 0));
+  const shortestAnswer = frameOf(
+    encodeLaneHeader(LaneFrameType.data, 1),
+    encodeMessage(MessageType.value),
+    encodeLaneHeader(LaneFrameType.close, 1),
+  );
+  let uses = 0;
+  link.onUse = () => uses++;
+  const transport = link.dial();
+  async function exchange(bytes: Buffer) {
+    transport.write(bytes);
+    await Promise.all([guest.hear(), once(transport, "data"), guest.say(bytes)]);
+    return uses;
+  }
+  expect([await exchange(probe), await exchange(shortestAnswer)]).toEqual([0, 2]);
 });
 
 it("hangs up for good when it is closed", async () => {
