@@ -6,7 +6,8 @@ import { digestOf, openEntry, sealEntry, toSnapshot, type OpenEntry } from "./fo
 import { snapshotId } from "./format/names.ts";
 import type { Head, SessionLog } from "./log/session-log.ts";
 import { foldsAt } from "./pages/fold.ts";
-import { newNodeCache, PackReader } from "./pages/pack-reader.ts";
+import { NodeCache } from "./pages/node-cache.ts";
+import { PackReader } from "./pages/pack-reader.ts";
 import { Upload } from "./pages/upload.ts";
 import { writeFiles } from "./pages/write-files.ts";
 import type { NewSnapshot, Snapshot, SnapshotWriter } from "./repository.ts";
@@ -23,7 +24,7 @@ export async function openWriter(log: SessionLog, run: number, unlock: () => Pro
 
 class Writer implements SnapshotWriter {
   parent: Snapshot | undefined;
-  private readonly nodes = newNodeCache();
+  private readonly nodes = new NodeCache();
   /** The uploads since `parent` whose entries may have landed. */
   private readonly unconfirmed = new Set<string>();
   private newestMs: number;
@@ -107,6 +108,7 @@ class Writer implements SnapshotWriter {
     this.parent = toSnapshot(entry);
     this.newestMs = entry.header.createdMs;
     this.unconfirmed.clear();
+    this.nodes.countCommit();
     if (restingCauses.includes(entry.body.cause) && entry.body.parentFiles) {
       // Repeating the claim shows that the commit was heard of, which frees `parentFiles`. Only space depends on it.
       this.head = (await this.log.appendClaim(this.head, this.head.run).catch(() => undefined)) ?? this.head;

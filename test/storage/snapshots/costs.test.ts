@@ -34,6 +34,17 @@ test("a commit is two writes and one call for the key, and a map of 800 scattere
   expect([calls.filter(isWrite).length, world.keyCalls]).toEqual([2, 1]);
 });
 
+test("a writer lets go of the page maps that its commits have replaced, and reads only its last one again", async () => {
+  const world = newWorld();
+  const { commit, writer } = await world.start();
+  let guest = new FakeGuest().write("memory", range(256), 0);
+  const change = (seed: number) => commit((guest = guest.write("memory", [7], seed)));
+  for (const seed of range(60)) await change(seed + 1);
+  expect(writer.nodes.frames.size).toBeLessThan(15);
+  const calls = await world.calls(() => change(99));
+  expect(calls.filter((call) => isPack(call) && !isWrite(call))).toHaveLength(1);
+});
+
 test("the cost of restoring, listing and collecting does not grow with history (case 44)", async () => {
   const world = newWorld();
   const { session, commit } = await world.start();

@@ -2,8 +2,9 @@ import { LRUCache } from "lru-cache";
 import type { Access } from "../access.ts";
 import { asCorruption, Corruption } from "../format/envelope.ts";
 import { packsFolder } from "../format/names.ts";
-import { decodeNodes, frameKey, type MapNode, type NodeFrame, type Ref } from "../format/nodes.ts";
+import { decodeNodes, frameKey, type MapNode, type Ref } from "../format/nodes.ts";
 import { decodePackIndex, openFrame, type Extent } from "../format/pack.ts";
+import { NodeCache } from "./node-cache.ts";
 
 /** An idle snapshot's pack fits, so its index, nodes and pages take one request together. */
 const startBytes = 128 * 1024;
@@ -12,11 +13,6 @@ interface PackStart {
   index: Extent[];
   bytes: Buffer;
 }
-
-/** Holds page maps only, and so nothing that a guest wrote. */
-export type NodeCache = LRUCache<string, Promise<NodeFrame>>;
-
-export const newNodeCache = (): NodeCache => new LRUCache({ max: 512 });
 
 /** Shares a load between its callers, and forgets one that fails. */
 export function cached<Value>(
@@ -41,11 +37,11 @@ export class PackReader {
   constructor(
     private readonly access: Access,
     private readonly signal: AbortSignal,
-    private readonly nodes = newNodeCache(),
+    private readonly nodes = new NodeCache(),
   ) {}
 
   async node({ frame, item }: Ref): Promise<MapNode> {
-    const decoded = await cached(this.nodes, frameKey(frame), async () =>
+    const decoded = await cached(this.nodes.frames, frameKey(frame), async () =>
       // The copy lets go of the much larger buffer that it was decompressed into.
       decodeNodes(Buffer.concat(await this.frames(frame.pack, [frame.index]))),
     );
