@@ -336,21 +336,21 @@ spec:
                       minimum: 1
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(m)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})m?)$
                     memory:
                       description: "Guest memory, rounded up to the next step: 256Mi, 512Mi, 768Mi, 1Gi, 1.5Gi, 2Gi..."
                       x-kubernetes-int-or-string: true
-                      minimum: 1
+                      minimum: 10000000
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)|[1-9][0-9]{7,14})$
                     disk:
                       description: Writable disk, rounded up to a power of two, from 256Mi.
                       x-kubernetes-int-or-string: true
-                      minimum: 1
+                      minimum: 10000000
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)|[1-9][0-9]{7,14})$
                 env:
                   description: Variables for every command, over the image's.
                   type: object

@@ -81,21 +81,21 @@ spec:
                       minimum: 1
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(m)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})m?)$
                     memory:
                       description: "Guest memory, rounded up to the next step: 256Mi, 512Mi, 768Mi, 1Gi, 1.5Gi, 2Gi..."
                       x-kubernetes-int-or-string: true
-                      minimum: 1
+                      minimum: 10000000
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)|[1-9][0-9]{7,14})$
                     disk:
                       description: Writable disk, rounded up to a power of two, from 256Mi.
                       x-kubernetes-int-or-string: true
-                      minimum: 1
+                      minimum: 10000000
                       maximum: 9007199254740991
                       maxLength: 24
-                      pattern: ^([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)?$
+                      pattern: ^(([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})(k|M|G|T|Ki|Mi|Gi|Ti)|[1-9][0-9]{7,14})$
                 isolation:
                   description: The least isolation accepted. The installation sets the default.
                   type: string
@@ -290,7 +290,7 @@ spec:
                       format: date-time
                       pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     diskOnly:
-                      description: Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that.
+                      description: Boot afresh on the snapshot's disk, without its memory and processes. gVisor cannot do that.
                       type: boolean
                     shareSignIns:
                       description: Lets the fork use the accounts that its source has signed in to.
@@ -314,7 +314,7 @@ spec:
                       format: date-time
                       pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     diskOnly:
-                      description: Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that.
+                      description: Boot afresh on the snapshot's disk, without its memory and processes. gVisor cannot do that.
                       type: boolean
                     requestId:
                       type: string

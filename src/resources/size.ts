@@ -12,21 +12,38 @@ const multipliers: Record<string, number> = {
   Ti: 2 ** 40,
 };
 
-/** A Kubernetes quantity above zero: a whole number, or a string with one of the given suffixes. */
-function quantity(suffixes: string, example: string) {
-  const message = `Use a quantity above zero, such as ${example}`;
-  const pattern = new RegExp(`^([1-9][0-9]{0,14}(\\.[0-9]{1,3})?|0\\.[0-9]{0,2}[1-9]0{0,2})(${suffixes})?$`);
-  return z.union([z.int(message).min(1, message), z.string().max(24).regex(pattern, message)], message);
+const aboveZero = String.raw`([1-9][0-9]{0,14}(\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0{0,2})`;
+const byteUnit = "(k|M|G|T|Ki|Mi|Gi|Ti)";
+
+/** A Kubernetes quantity: a whole number, or a string. */
+function quantity(least: number, pattern: string, message: string) {
+  const text = z
+    .string()
+    .max(24)
+    .regex(new RegExp(`^(${pattern})$`), message);
+  return z.union([z.int(message).min(least, message), text], message);
 }
 
-export const ByteQuantity = quantity("k|M|G|T|Ki|Mi|Gi|Ti", '"512Mi" or "2Gi"');
+const CpuQuantity = quantity(1, `${aboveZero}m?`, 'Use a quantity above zero, such as 2 or "500m"');
+export const ByteQuantity = quantity(
+  1,
+  `${aboveZero}${byteUnit}?`,
+  'Use a quantity above zero, such as "512Mi" or "2Gi"',
+);
+
+/** A bare number is in bytes, so a short one is a slip. `memory: 1024` would quietly give the smallest guest. */
+const GuestBytes = quantity(
+  10_000_000,
+  `${aboveZero}${byteUnit}|[1-9][0-9]{7,14}`,
+  'Use a quantity above zero with a unit, such as "512Mi" or "2Gi"',
+);
 
 export const Resources = z.strictObject({
-  cpu: quantity("m", '2 or "500m"').optional().describe("Virtual CPUs, rounded up to a whole number."),
-  memory: ByteQuantity.optional().describe(
+  cpu: CpuQuantity.optional().describe("Virtual CPUs, rounded up to a whole number."),
+  memory: GuestBytes.optional().describe(
     "Guest memory, rounded up to the next step: 256Mi, 512Mi, 768Mi, 1Gi, 1.5Gi, 2Gi...",
   ),
-  disk: ByteQuantity.optional().describe("Writable disk, rounded up to a power of two, from 256Mi."),
+  disk: GuestBytes.optional().describe("Writable disk, rounded up to a power of two, from 256Mi."),
 });
 export type Resources = z.infer<typeof Resources>;
 

@@ -13,7 +13,7 @@ export const pointInTime = {
   diskOnly: z
     .boolean()
     .optional()
-    .describe("Boot afresh on the snapshot's disk, without its memory and processes. Any node can do that."),
+    .describe("Boot afresh on the snapshot's disk, without its memory and processes. gVisor cannot do that."),
 };
 
 export interface PointInTime {

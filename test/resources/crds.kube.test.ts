@@ -50,6 +50,7 @@ const bad: [Kind, field: string, unknown][] = [
   [sandboxKind, "resources.cpu", { resources: { cpu: true } }],
   [sandboxKind, "resources.memory", { resources: { memory: "512MB" } }],
   [sandboxKind, "resources.memory", { resources: { memory: "0Mi" } }],
+  [sandboxKind, "resources.memory", { resources: { memory: 1024 } }],
   [sandboxKind, "resources.disk", { resources: { disk: -1 } }],
   [sandboxKind, "resources.disk", { resources: { disk: 2 ** 60 } }],
   [sandboxKind, "isolation", { isolation: "hardware" }],

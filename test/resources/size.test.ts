@@ -10,7 +10,7 @@ test.each([
   [{ cpu: "500m" }, { cpu: 1 }],
   [{ cpu: "2000m" }, { cpu: 2 }],
   [{ cpu: "2.1" }, { cpu: 3 }],
-  [{ memory: 1 }, { memoryMiB: 256 }],
+  [{ memory: 10_000_000 }, { memoryMiB: 256 }],
   [{ memory: "257Mi" }, { memoryMiB: 512 }],
   [{ memory: "513Mi" }, { memoryMiB: 768 }],
   [{ memory: "1G" }, { memoryMiB: 1024 }],
@@ -20,9 +20,12 @@ test.each([
   expect(sizeFor(Resources.parse(request))).toMatchObject(size);
 });
 
-test.each([0, -1, "0", "0.0Gi", "", "1GB", "1 Gi", "1e3", "100m"])("%j is no amount of memory", (memory) => {
-  expect(Resources.safeParse({ memory }).success).toBe(false);
-});
+test.each([0, -1, 1024, "1024", "0", "0.0Gi", "", "1GB", "1 Gi", "1e3", "100m"])(
+  "%j is no amount of memory",
+  (memory) => {
+    expect(Resources.safeParse({ memory }).success).toBe(false);
+  },
+);
 
 test("a size is written as it could be asked for", () => {
   expect([768, 1024, 1536, 1100].map(formatMiB)).toEqual(["768Mi", "1Gi", "1.5Gi", "1100Mi"]);

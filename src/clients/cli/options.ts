@@ -16,11 +16,6 @@ export function collect(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
 
-/** As a quantity this is bytes, which nobody who asks for 1024 of memory means. */
-export function lacksUnit(size: string): boolean {
-  return /^[\d.]{1,7}$/.test(size);
-}
-
 export function parseSeconds(text: string): number {
   const seconds = parseDuration(text);
   if (seconds === undefined) throw new InvalidArgumentError("Give seconds, or a duration such as 30s, 10m or 2h.");

@@ -3,7 +3,7 @@ import { Capability, EngineName, Isolation } from "../../resources/isolation.ts"
 import type { SandboxBody } from "../../resources/rest.ts";
 import { Resources } from "../../resources/size.ts";
 import { allowOption, networkFrom, type NetworkOptions } from "./network-options.ts";
-import { collect, collectPair, lacksUnit, type Pairs } from "./options.ts";
+import { collect, collectPair, type Pairs } from "./options.ts";
 
 export interface SizeOptions {
   cpu?: string;
@@ -67,7 +67,6 @@ function quantity(field: keyof Resources) {
   return (text: string): string => {
     const issue = Resources.shape[field].safeParse(text).error?.issues[0];
     if (issue) throw new InvalidArgumentError(`${issue.message}.`);
-    if (field !== "cpu" && lacksUnit(text)) throw new InvalidArgumentError(`Add a unit: ${text}Mi or ${text}Gi.`);
     return text;
   };
 }

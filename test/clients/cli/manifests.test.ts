@@ -66,7 +66,7 @@ test.each<[string | Buffer, string]>([
   [`${head}spec: &all\n  network: *all\n`, "app.yaml:6: spec.network.network: Unknown field"],
   [
     `${head}spec:\n  resources: {memory: 1GB}\n`,
-    'app.yaml:6: spec.resources.memory: Use a quantity above zero, such as "512Mi"',
+    'app.yaml:6: spec.resources.memory: Use a quantity above zero with a unit, such as "512Mi"',
   ],
   [`${rule}host: *.a.test\n`, "app.yaml:8: *.a.test names no anchor. Put a value that starts with * in quotes."],
   [
@@ -75,7 +75,10 @@ test.each<[string | Buffer, string]>([
   ],
   [`${rule}host: a.test\n        paths:\n        # - /v1/*\n`, "app.yaml:9: spec.network.allow.0.paths: Has no value"],
   [head.replace("kind: ", "kind:\u00a0"), "app.yaml:2: This line has a no-break space"],
-  [`${head}spec:\n  resources: {memory: 1024}\n`, "app.yaml:6: spec.resources.memory: That is in bytes. Add a unit"],
+  [
+    `${head}spec:\n  resources: {memory: 1024}\n`,
+    "app.yaml:6: spec.resources.memory: Use a quantity above zero with a unit",
+  ],
   [`${head}spec:\n  resources: {cpu: 0.5}\n`, "app.yaml:6: spec.resources.cpu: Put a fraction in quotes."],
   [`${head}spec:\n  ttlSeconds: 10m\n`, "app.yaml:6: spec.ttlSeconds: Must be a number, with no quotes and no unit."],
   [`${head}spec:\n  env:\n    - {name: A, value: b}\n`, "app.yaml:6: spec.env: Must hold pairs"],

@@ -1,7 +1,5 @@
 import { isAlias, visit, type Document } from "yaml";
 import type { z } from "zod";
-import { lacksUnit } from "../options.ts";
-import type { Manifest } from "./schema.ts";
 
 // What is wrong with a manifest, in the words of whoever typed it.
 
@@ -71,14 +69,4 @@ export function explain(issue: z.core.$ZodIssue): Fault[] {
   const isFraction = typeof issue.input === "number" && issue.input % 1 > 0;
   if (isFraction && field.at(-1) === "cpu") return [{ field, message: "Put a fraction in quotes" }];
   return [{ field, message: issue.message }];
-}
-
-/** They are valid, and would quietly give the smallest guest. */
-export function unitlessSizes({ spec }: Manifest): Fault[] {
-  const resources = "resources" in spec ? spec.resources : undefined;
-  return (["memory", "disk"] as const).flatMap((name) => {
-    const text = String(resources?.[name]);
-    const message = `That is in bytes. Add a unit: ${text}Mi or ${text}Gi`;
-    return lacksUnit(text) ? [{ field: ["spec", "resources", name], message }] : [];
-  });
 }

@@ -2,7 +2,7 @@ import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Do
 import { z } from "zod";
 import { SpaceError, toError } from "../../../resources/errors.ts";
 import { decodeSavedText } from "../saved-text.ts";
-import { explain, unitlessSizes, yamlFaultOf, type Path } from "./faults.ts";
+import { explain, yamlFaultOf, type Path } from "./faults.ts";
 import { Manifest } from "./schema.ts";
 
 export interface LocatedManifest {
@@ -34,8 +34,7 @@ export function parseManifests(bytes: Buffer, file: string): LocatedManifest[] {
       const locate = (field: Path = []) => at(offsetOf(document.contents, [...path, ...field]) ?? document.range[0]);
       const parsed = Manifest.safeParse(value, { reportInput: true });
       if (parsed.success) found.push({ manifest: parsed.data, locate });
-      const faults = parsed.success ? unitlessSizes(parsed.data) : parsed.error.issues.flatMap(explain);
-      for (const { field, message } of faults) {
+      for (const { field, message } of parsed.error?.issues.flatMap(explain) ?? []) {
         problems.push([locate(field), field.join("."), `${message}.`].filter(Boolean).join(": "));
       }
     }
