@@ -44,6 +44,14 @@ export class ByteQueue {
     return parts;
   }
 
+  at(offset: number): number | undefined {
+    for (const chunk of this.chunks) {
+      if (offset < chunk.length) return chunk[offset];
+      offset -= chunk.length;
+    }
+    return undefined;
+  }
+
   drop(count: number): void {
     this.length -= count;
     let whole = 0;

@@ -20,7 +20,7 @@ import { fuzz } from "../support/fuzz.ts";
 import { chunkBytes, inChunks, mutatedBytes, mutatedJson, orRefusal } from "./mutations.ts";
 
 const data = (channel: number, text: string) =>
-  encodeFrame({ type: FrameType.data, channel, acknowledged: 0, payload: Buffer.from(text) });
+  encodeFrame({ type: FrameType.data, channel, acknowledged: 0, payload: [Buffer.from(text)] });
 const frames = Buffer.concat([data(0, "one"), data(1, ""), data(1, "three")]);
 const welcome = { version: 1, resumed: false, received: [0, 0] };
 
@@ -28,7 +28,8 @@ test("the link finds the same frames wherever the chunks part, and finds its fee
   const last = data(0, "last");
   const property = fc.property(mutatedBytes([frames], ["\xa5", "\x5a"]), chunkBytes, (bytes, size) => {
     const reader = new FrameReader();
-    expect(inChunks(bytes, size).flatMap((chunk) => reader.read(chunk))).toEqual(new FrameReader().read(bytes));
+    const found = inChunks(bytes, size).flatMap((chunk) => reader.read(chunk));
+    expect(found.map(encodeFrame)).toEqual(new FrameReader().read(bytes).map(encodeFrame));
     expect(encodeFrame(reader.read(Buffer.concat([padding, last])).at(-1))).toEqual(last);
   });
   fuzz(property, { numRuns: 500 });

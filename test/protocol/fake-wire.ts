@@ -39,6 +39,8 @@ export class FakeWire {
     };
 
     const hostEnd = endWriting(carry("toGuest", () => guestEnd));
+    // As a real socket, the host's end takes many buffers in one write.
+    hostEnd._writev = (chunks, done) => hostEnd._write(Buffer.concat(chunks.map(({ chunk }) => chunk)), "buffer", done);
     const toHost = (this.toHost = carry("toHost", () => hostEnd));
     const isNew = this.kind === "socket" || !this.guestEnd;
     const guestEnd = isNew

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { windowBytes } from "../../src/protocol/link/channel.ts";
 import type { Epoch } from "../../src/protocol/link/epoch.ts";
-import { encodeFrame, encodeGreeting, FrameReader, FrameType } from "../../src/protocol/link/frames.ts";
+import { decodeGreeting, encodeFrame, encodeGreeting, FrameReader, FrameType } from "../../src/protocol/link/frames.ts";
 import { GuestLink } from "../../src/protocol/link/guest-link.ts";
 import { HostLink } from "../../src/protocol/link/host-link.ts";
 import { fuzz } from "../support/fuzz.ts";
@@ -139,7 +139,7 @@ describe("a hostile guest", () => {
   const welcome = (fields = {}) =>
     encodeGreeting(FrameType.welcome, { version: 1, resumed: false, received: [0, 0], ...fields });
   const data = (fields = {}) =>
-    encodeFrame({ type: FrameType.data, channel: 0, acknowledged: 0, payload: Buffer.alloc(60_000), ...fields });
+    encodeFrame({ type: FrameType.data, channel: 0, acknowledged: 0, payload: [Buffer.alloc(60_000)], ...fields });
 
   it.each([
     ["a malformed welcome", [encodeGreeting(FrameType.welcome, { version: "one" })]],
@@ -152,9 +152,9 @@ describe("a hostile guest", () => {
     const [toGuest, toHost] = [new PassThrough(), new PassThrough()];
     const reader = new FrameReader();
     toGuest.on("data", (chunk) => {
-      for (const { type, payload } of reader.read(chunk)) {
-        if (type === FrameType.hello)
-          toHost.write(Buffer.concat([Buffer.from(JSON.parse(String(payload)).nonce), ...frames]));
+      for (const frame of reader.read(chunk)) {
+        if (frame.type === FrameType.hello)
+          toHost.write(Buffer.concat([Buffer.from(decodeGreeting(frame).nonce), ...frames]));
       }
     });
     const host = new HostLink(async () => Duplex.from({ readable: toHost, writable: toGuest }));

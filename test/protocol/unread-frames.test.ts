@@ -57,7 +57,7 @@ it("replays those frames in order on the next transport", async () => {
     write: (chunk, _encoding, done) => (frames.push(...reader.read(chunk)), done()),
   });
   epoch.attach(next, [0, 0]);
-  const replayed = Buffer.concat(frames.filter(({ channel }) => channel === 1).map(({ payload }) => payload));
+  const replayed = Buffer.concat(frames.filter(({ channel }) => channel === 1).flatMap(({ payload }) => payload));
   const ids = Array.from({ length: replayed.length / 7 }, (_, index) => replayed.readUInt32BE(7 * index + 1));
   expect(ids).toEqual([...Array(frameCount).keys()]);
 });

@@ -44,9 +44,9 @@ export class Epoch {
   }
 
   attach(transport: Duplex, peerReceived: number[]): void {
-    const send = (frame: Buffer) => {
+    const send = (parts: Buffer[]) => {
       if (transport.writableLength > longestBacklog) transport.destroy();
-      else transport.write(transport.writableLength > 0 ? unpinned(frame) : frame);
+      else write(transport, parts);
     };
     this.channels.forEach((channel, index) => channel.attach(send, peerReceived[index] ?? 0));
   }
@@ -66,5 +66,19 @@ export class Epoch {
   close(): void {
     this.detach();
     for (const channel of this.channels) channel.destroy();
+  }
+}
+
+function write(transport: Duplex, parts: Buffer[]): void {
+  const [only] = parts;
+  if (only && parts.length === 1) {
+    transport.write(transport.writableLength > 0 ? unpinned(only) : only);
+  } else if (transport._writev) {
+    // The frames of one tick leave in one system call.
+    transport.cork();
+    process.nextTick(() => transport.uncork());
+    for (const part of parts) transport.write(part);
+  } else {
+    transport.write(Buffer.concat(parts));
   }
 }

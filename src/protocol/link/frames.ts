@@ -20,26 +20,36 @@ export interface Frame {
   channel: number;
   /** How much of this channel's other direction the sender has consumed. A data frame may be sent for this alone. */
   acknowledged: number;
-  payload: Buffer;
+  payload: Buffer[];
 }
 
-/** A payload may be given in parts. */
-export function encodeFrame(fields: Omit<Frame, "payload"> & { payload: Buffer | Buffer[] }): Buffer {
-  const parts = Array.isArray(fields.payload) ? fields.payload : [fields.payload];
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const frame = Buffer.allocUnsafe(headerBytes + length + 1);
-  frame[0] = startByte;
-  frame[1] = fields.type;
-  frame[2] = fields.channel;
-  frame.writeUInt16BE(length, 3);
-  frame.writeUIntBE(fields.acknowledged, 5, 6);
+const ending = Buffer.alloc(1, endByte);
+const lengthOf = (parts: Buffer[]) => parts.reduce((sum, part) => sum + part.length, 0);
+
+export function encodeFrame(frame: Frame): Buffer {
+  const length = lengthOf(frame.payload);
+  const bytes = withHeader(Buffer.allocUnsafe(headerBytes + length + 1), frame, length);
   let at = headerBytes;
-  for (const part of parts) {
-    frame.set(part, at);
+  for (const part of frame.payload) {
+    bytes.set(part, at);
     at += part.length;
   }
-  frame[at] = endByte;
-  return frame;
+  bytes[at] = endByte;
+  return bytes;
+}
+
+/** The same bytes, with the payload not copied. */
+export function frameParts(frame: Frame): Buffer[] {
+  return [withHeader(Buffer.alloc(headerBytes), frame, lengthOf(frame.payload)), ...frame.payload, ending];
+}
+
+function withHeader(bytes: Buffer, { type, channel, acknowledged }: Frame, payloadLength: number): Buffer {
+  bytes[0] = startByte;
+  bytes[1] = type;
+  bytes[2] = channel;
+  bytes.writeUInt16BE(payloadLength, 3);
+  bytes.writeUIntBE(acknowledged, 5, 6);
+  return bytes;
 }
 
 export function payloadOf(frame: Buffer): Buffer {
@@ -47,7 +57,11 @@ export function payloadOf(frame: Buffer): Buffer {
 }
 
 export function encodeGreeting(type: number, greeting: object): Buffer {
-  return encodeFrame({ type, channel: 0, acknowledged: 0, payload: Buffer.from(JSON.stringify(greeting)) });
+  return encodeFrame({ type, channel: 0, acknowledged: 0, payload: [Buffer.from(JSON.stringify(greeting))] });
+}
+
+export function decodeGreeting({ payload }: Frame): unknown {
+  return JSON.parse(Buffer.concat(payload).toString());
 }
 
 export class FrameReader {
@@ -60,15 +74,18 @@ export class FrameReader {
     for (;;) {
       this.bytes.skipTo(startByte);
       if (this.bytes.length <= headerBytes) break;
-      const length = headerBytes + this.bytes.peek(2, 3).readUInt16BE() + 1;
-      if (this.bytes.length < length) break;
-      const frame = this.bytes.take(length);
-      if (frame[length - 1] !== endByte) continue;
+      const header = this.bytes.peek(headerBytes);
+      const length = header.readUInt16BE(3);
+      if (this.bytes.length <= headerBytes + length) break;
+      const payload = this.bytes.peekParts(length, headerBytes);
+      const isWhole = this.bytes.at(headerBytes + length) === endByte;
+      this.bytes.drop(headerBytes + length + 1);
+      if (!isWhole) continue;
       frames.push({
-        type: frame.readUInt8(1),
-        channel: frame.readUInt8(2),
-        acknowledged: frame.readUIntBE(5, 6),
-        payload: payloadOf(frame),
+        type: header.readUInt8(1),
+        channel: header.readUInt8(2),
+        acknowledged: header.readUIntBE(5, 6),
+        payload,
       });
     }
     return frames;

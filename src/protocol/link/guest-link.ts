@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import { Epoch, protocolVersion, type Hello, type Welcome } from "./epoch.ts";
-import { encodeGreeting, FrameReader, FrameType } from "./frames.ts";
+import { decodeGreeting, encodeGreeting, FrameReader, FrameType } from "./frames.ts";
 
 /** The guest's end of the link. It answers whichever transport last brought a hello. */
 export class GuestLink {
@@ -14,7 +14,7 @@ export class GuestLink {
     transport.on("data", (chunk: Buffer) => {
       for (const frame of reader.read(chunk)) {
         // The guest trusts its host, which holds all of its memory anyway.
-        if (frame.type === FrameType.hello) this.greet(transport, JSON.parse(frame.payload.toString()) as Hello);
+        if (frame.type === FrameType.hello) this.greet(transport, decodeGreeting(frame) as Hello);
         else if (transport === this.current) this.epoch?.accept(frame);
       }
     });

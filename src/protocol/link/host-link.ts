@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { SpaceError, toError } from "../../resources/errors.ts";
 import { Epoch, protocolVersion, type Hello, type Welcome } from "./epoch.ts";
-import { encodeGreeting, FrameReader, FrameType, padding, type Frame } from "./frames.ts";
+import { decodeGreeting, encodeGreeting, FrameReader, FrameType, padding, type Frame } from "./frames.ts";
 
 /** Opens a transport to the guest. It may fail, and is then called again. */
 export type Dial = (signal: AbortSignal) => Promise<Duplex>;
@@ -120,9 +120,9 @@ export class HostLink {
   }
 }
 
-function parseWelcome({ payload }: Frame): Welcome {
+function parseWelcome(frame: Frame): Welcome {
   try {
-    return WelcomeSchema.parse(JSON.parse(payload.toString()));
+    return WelcomeSchema.parse(decodeGreeting(frame));
   } catch (cause) {
     throw new SpaceError("guest_fault", "The guest's answer to the link's hello is malformed.", { cause });
   }
