@@ -4,8 +4,11 @@ import { join } from "node:path";
 import { findProgram, isRoot } from "../src/node/host/programs.ts";
 import { run } from "../src/node/host/run.ts";
 
-/** Prints microseconds. A shell does the timing, since a spawn from this large process would count against the runtime. */
-const stopwatch = 'began=${EPOCHREALTIME/[.,]}; "$@" && echo $((${EPOCHREALTIME/[.,]} - began))';
+/**
+ * Prints microseconds. A shell does the timing, since a spawn from this large process would count against the runtime.
+ * The runtime does not get the shell's stdout, which is a socket that runsc would shut down.
+ */
+const stopwatch = 'began=${EPOCHREALTIME/[.,]}; "$@" >/dev/null && echo $((${EPOCHREALTIME/[.,]} - began))';
 
 /** A container with runc's default settings that runs the host's own `true`, under runc or a runtime like it. */
 export async function prepareContainer(runtime = "runc", flags: string[] = []) {
