@@ -2,15 +2,15 @@ import { constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { Duplex } from "node:stream";
 
-/** Probes and acknowledgements are shorter than this, and calls are longer. */
-const shortestCallBytes = 40;
+/** A probe or its answer, in its frame. Nothing else passes while a guest is idle, and only one of them at a time. */
+const probeBytes = 21;
 
 /**
  * The link's transport: two named pipes, which are the daemon's stdin and stdout. They last as long as the guest, so a
  * dial only takes them over from the one before, and the link's hello does the rest in band.
  */
 export class PipeLink {
-  /** Called before more than a probe passes, either way. */
+  /** Called before anything but a probe passes, either way. */
   onUse: (() => void) | undefined;
   private readonly toGuest: Socket;
   private readonly fromGuest: Socket;
@@ -71,7 +71,7 @@ export class PipeLink {
   }
 
   private notice(bytes: Buffer): void {
-    if (bytes.length >= shortestCallBytes) this.onUse?.();
+    if (bytes.length !== probeBytes) this.onUse?.();
   }
 
   private hangUp(): void {

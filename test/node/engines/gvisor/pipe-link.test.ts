@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { PipeLink } from "../../../../src/node/engines/gvisor/pipe-link.ts";
 import { run } from "../../../../src/node/host/run.ts";
+import { encodeFlowFrame, FlowFrameType } from "../../../../src/protocol/link/flow-frames.ts";
 import { encodeFrame, FrameType } from "../../../../src/protocol/link/frames.ts";
 import { encodeLaneHeader, LaneFrameType } from "../../../../src/protocol/rpc/lane-frames.ts";
 import { encodeMessage, MessageType } from "../../../../src/protocol/rpc/messages.ts";
@@ -41,7 +42,7 @@ it("lets nothing into the pipe while it is held, and then makes the link dial ag
   expect(await guest.hear()).toBe("replayed");
 });
 
-it("counts calls and their answers as use, but not the node's probes", async () => {
+it("counts calls and a connection's few bytes as use, but not the node's probes", async () => {
   const { link, guest } = await openLink();
   const frameOf = (...payload: Buffer[]) => encodeFrame({ type: FrameType.data, channel: 0, acknowledged: 0, payload });
   const probe = frameOf(encodeLaneHeader(LaneFrameType.probe, 0));
@@ -50,6 +51,7 @@ it("counts calls and their answers as use, but not the node's probes", async () 
     encodeMessage(MessageType.value),
     encodeLaneHeader(LaneFrameType.close, 1),
   );
+  const ping = frameOf(encodeFlowFrame(FlowFrameType.data, 1, Buffer.from("PING\r\n")));
   let uses = 0;
   link.onUse = () => uses++;
   const transport = link.dial();
@@ -58,7 +60,7 @@ it("counts calls and their answers as use, but not the node's probes", async () 
     await Promise.all([guest.hear(), once(transport, "data"), guest.say(bytes)]);
     return uses;
   }
-  expect([await exchange(probe), await exchange(shortestAnswer)]).toEqual([0, 2]);
+  expect([await exchange(probe), await exchange(shortestAnswer), await exchange(ping)]).toEqual([0, 2, 4]);
 });
 
 it("hangs up for good when it is closed", async () => {
