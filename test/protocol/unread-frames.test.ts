@@ -5,7 +5,7 @@ import { windowBytes } from "../../src/protocol/link/channel.ts";
 import { Epoch } from "../../src/protocol/link/epoch.ts";
 import { FlowFrameType } from "../../src/protocol/link/flow-frames.ts";
 import { Flows } from "../../src/protocol/link/flows.ts";
-import { FrameReader } from "../../src/protocol/link/frames.ts";
+import { FrameReader, longestPayload } from "../../src/protocol/link/frames.ts";
 import { LaneFrameType } from "../../src/protocol/rpc/lane-frames.ts";
 import { Lanes } from "../../src/protocol/rpc/lanes.ts";
 
@@ -60,4 +60,17 @@ it("replays those frames in order on the next transport", async () => {
   const replayed = Buffer.concat(frames.filter(({ channel }) => channel === 1).flatMap(({ payload }) => payload));
   const ids = Array.from({ length: replayed.length / 7 }, (_, index) => replayed.readUInt32BE(7 * index + 1));
   expect(ids).toEqual([...Array(frameCount).keys()]);
+});
+
+it("sends the bulk of a full frame with no copy, and keeps no large buffer alive for the rest of it", () => {
+  const epoch = new Epoch("unread");
+  const transport = new Duplex({ read() {}, writev() {} });
+  const [bulk, large] = [Buffer.alloc(longestPayload - 9), Buffer.alloc(windowBytes)];
+  epoch.hostCalls.write(large.subarray(0, 9));
+  epoch.hostCalls.write(bulk);
+  epoch.attach(transport, []);
+  for (const parts of [waitingIn(transport), epoch.hostCalls.inFlight.peekParts(windowBytes)]) {
+    const kept = new Set(parts.map(({ buffer }) => buffer));
+    expect([kept.has(bulk.buffer), kept.has(large.buffer)]).toEqual([true, false]);
+  }
 });
