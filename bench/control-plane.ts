@@ -21,6 +21,7 @@ import { publishNode } from "../test/support/publish-node.ts";
 import { startServer } from "../test/support/server.ts";
 import { withoutSessions } from "../test/support/without-sessions.ts";
 import { timed, type Row } from "./report.ts";
+import { untilQuiet } from "./scale/cpu.ts";
 import { untilWarm } from "./server.ts";
 import { startStandInNode } from "./stand-in-node.ts";
 
@@ -146,6 +147,7 @@ async function crowdedCreate(cluster: TestCluster, store: ResourceStore): Promis
     store.updateStatus(sandboxKind, transition(await createBare(store), started, clock.now()));
 
   async function timeCreates(client: SpaceClient): Promise<number[]> {
+    await untilQuiet();
     const samples: number[] = [];
     while (samples.length < 80) {
       const name = randomUUID();

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const msPerTick = 10;
 
@@ -16,4 +17,10 @@ export async function cpuMsOf(work: () => Promise<unknown>): Promise<number> {
   const before = busyMs();
   await work();
   return busyMs() - before;
+}
+
+/** Waits out the work that a controller does when it starts, for a minute at most. */
+export async function untilQuiet(): Promise<void> {
+  const windowMs = 2000;
+  for (let tries = 0; tries < 30; tries++) if ((await cpuMsOf(() => sleep(windowMs))) < windowMs / 5) return;
 }

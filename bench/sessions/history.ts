@@ -2,6 +2,7 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { pageBytes } from "../../src/storage/snapshots/repository.ts";
 import { inTurn, percentile, timed, type Row } from "../report.ts";
+import { untilQuiet } from "../scale/cpu.ts";
 import { memoryMiB, mustRun, withFolder, withServer } from "../server.ts";
 import { repositoryOf, signal, writeOut } from "./repository.ts";
 
@@ -48,6 +49,7 @@ function visit(home: string) {
       const restore = await timed(() =>
         client.sessions.resume("work").then(() => mustRun(client.session("work"), ["true"])),
       );
+      await untilQuiet();
       const listings = [];
       while (listings.length < 21) listings.push(await timed(() => client.sessions.snapshots("work", { limit: 10 })));
       await client.sessions.pause("work");
