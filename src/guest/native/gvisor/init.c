@@ -25,7 +25,8 @@ static void enter_root(void) {
 }
 
 static void mount_system(void) {
-  mount_at("/proc", "proc", "proc", INERT, NULL);
+  // gVisor would cache the folders of a thousand ended processes, each of which adds 80 KiB to every checkpoint.
+  mount_at("/proc", "proc", "proc", INERT, "dentry_cache_limit=0");
   mount_at("/sys", "sysfs", "sysfs", INERT, NULL);
   mount_at("/sys/fs/cgroup", "tmpfs", "tmpfs", INERT, "mode=755,size=1m");
   mount_at("/sys/fs/cgroup/pids", "cgroup", "cgroup", INERT, "pids");

@@ -1,7 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
-import { afterAll, expect, it, onTestFinished } from "vitest";
+import { afterAll, expect, it, onTestFinished, vi } from "vitest";
+import { checkpointFiles } from "../../../../src/node/engines/gvisor/snapshot/layout.ts";
+import { CheckpointPacker } from "../../../../src/node/engines/gvisor/snapshot/packer.ts";
 import { setTimerSlack } from "../../../../src/node/engines/gvisor/timer-slack.ts";
 import { isRoot } from "../../../../src/node/host/programs.ts";
 import { run } from "../../../../src/node/host/run.ts";
@@ -9,6 +11,7 @@ import { sizeFor } from "../../../../src/resources/size.ts";
 import { descendantsOf, statusOf, survivorsOf, vmmsOf } from "../../../support/host-processes.ts";
 import { openLocalNode } from "../../../support/local-node.ts";
 import { installRunsc } from "../../../support/runsc.ts";
+import { KiB } from "../../../support/scale.ts";
 import { scratchFolder } from "../../../support/scratch.ts";
 import { startServer } from "../../../support/server.ts";
 import { sh } from "../steps.ts";
@@ -104,6 +107,22 @@ it("has room on the host for as many processes as the daemon allows", async () =
   const vm = await restore();
   expect(await sh(vm, "for n in $(seq 120); do sleep 999 >&- 2>&- & done; jobs | wc -l")).toBe("120\n");
   await vm.daemon.ping({}, vm.call);
+});
+
+it("keeps nothing in its checkpoints of processes that have ended", async () => {
+  const vm = await restore();
+  const { pack } = CheckpointPacker.prototype;
+  const kernelBytes: number[] = [];
+  const spy = vi.spyOn(CheckpointPacker.prototype, "pack").mockImplementation(function (checkpoint, into) {
+    kernelBytes.push(statSync(checkpointFiles(checkpoint).kernel).size);
+    return pack.call(this, checkpoint, into);
+  });
+  onTestFinished(() => spy.mockRestore());
+  for (const count of [1, 20]) {
+    await sh(vm, `for n in $(seq ${count}); do cat /proc/self/stat; done`);
+    await node.supervisor.capture({ id: vm.machine.id, freeze: false }, vm.call);
+  }
+  expect(kernelBytes[1] - kernelBytes[0]).toBeLessThan(200 * KiB);
 });
 
 it("refuses to boot from a disk alone", async () => {
