@@ -18,9 +18,9 @@ const common = {
 const withVms = {
   ...common,
   globalSetup: "test/support/global-setup.ts",
-  // One file at a time, after the unit tests.
+  // One file at a time, after those of `npm test`.
   fileParallelism: false,
-  sequence: { groupOrder: 1 },
+  sequence: { groupOrder: 2 },
 };
 const unlessFull = (files: string) => (process.env.SPACE_TEST_FULL === "1" ? [] : [files]);
 
@@ -40,7 +40,17 @@ export default defineConfig({
           ],
         },
       },
-      { test: { ...withVms, name: "vm", include: ["test/**/*.vm.test.ts"] } },
+      {
+        test: {
+          ...withVms,
+          name: "vm",
+          include: ["test/**/*.vm.test.ts"],
+          // A guest keeps only one core busy.
+          fileParallelism: true,
+          maxWorkers: 2,
+          sequence: { groupOrder: 1 },
+        },
+      },
       {
         test: {
           ...withVms,
